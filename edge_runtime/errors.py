@@ -1,0 +1,25 @@
+"""The errors that a user can act on. Each message names the cause and the way out."""
+
+
+class EdgeRuntimeError(Exception):
+    """The base of every error that the product raises on purpose."""
+
+
+class BadInput(EdgeRuntimeError, ValueError):
+    """A picture, label, array or option cannot be used. Nothing was changed."""
+
+
+class BackboneError(EdgeRuntimeError):
+    """A backbone cannot be had or run, or is not the one that the state was taught with."""
+
+
+class StorageError(EdgeRuntimeError):
+    """The disk refused: it is full, read-only or closed to this user. Nothing was changed."""
+
+
+class StateBusy(EdgeRuntimeError):
+    """Another process is writing to the state."""
+
+
+class StateDamaged(EdgeRuntimeError):
+    """The journal is missing, broken or of a newer format."""
