@@ -1,0 +1,5 @@
+"""Sequential least squares: arrays in, arrays out."""
+
+from edge_runtime.lsq.linear import LeastSquares
+
+__all__ = ["LeastSquares"]

@@ -1,0 +1,65 @@
+"""How N⁻¹ and the vectors that meet it lie in memory.
+
+The lower triangle of N⁻¹ is packed row after row. Each row runs on to the end of the square tile on
+the diagonal, and the unknowns are padded with zeros to whole tiles, so that no loop has a remainder.
+The TILE rows from `top` on form a band: a rectangle `top + TILE` wide, at `top · (top + TILE) / 2`.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+TILE = 32
+"""The side of a tile, and the number of corrections that are folded into the triangle at a time."""
+
+STRIP = 4
+"""Rows that a kernel works on together."""
+
+_CACHE_LINE = 8
+
+
+def round_up(count: int, step: int) -> int:
+    return -(-count // step) * step
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Zeros that start on a cache line: a vector load across two lines costs double."""
+    count = math.prod(shape)
+    block = np.zeros(count + _CACHE_LINE)
+    start = -(block.ctypes.data // 8) % _CACHE_LINE
+    return block[start : start + count].reshape(shape)
+
+
+def vectors(count: int, unknowns: int) -> Array:
+    """Room for `count` vectors, one a row."""
+    # The spare line keeps rows from landing on the same cache sets when `unknowns` is a power of two.
+    return aligned_zeros(round_up(count, STRIP), round_up(unknowns, TILE) + _CACHE_LINE)
+
+
+def scaled_identity(unknowns: int, scale: float) -> Array:
+    """A packed triangle with `scale` on its diagonal."""
+    size = round_up(unknowns, TILE)
+    triangle = aligned_zeros(size * (size + TILE) // 2)
+    triangle[diagonal_index(unknowns)] = scale
+    return triangle
+
+
+def diagonal_index(unknowns: int) -> NDArray[np.intp]:
+    row = np.arange(unknowns)
+    top = row // TILE * TILE
+    return np.asarray((top + TILE) * (row - top // 2) + row)
+
+
+def unpack(triangle: Array, unknowns: int) -> Array:
+    """The whole symmetric matrix."""
+    size = round_up(unknowns, TILE)
+    square = np.empty((size, size))
+    for top in range(0, size, TILE):
+        width = top + TILE
+        band = triangle[top * width // 2 :][: TILE * width].reshape(TILE, width)
+        square[:width, top:width] = band.T
+        square[top:width, :width] = band
+    return square[:unknowns, :unknowns]

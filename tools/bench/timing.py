@@ -1,0 +1,35 @@
+"""Times rivals side by side, so that a ratio holds even when the machine's speed wanders."""
+
+import statistics
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Result:
+    """Seconds for one unit of work, ours and the peer's."""
+
+    work: str
+    peer: str
+    ours: float
+    theirs: float
+
+    @property
+    def ratio(self):
+        return self.theirs / self.ours
+
+
+def race(*rivals, rounds=7):
+    """The median time of each rival over rounds that alternate between them, after one to warm up."""
+    times = [[] for _ in rivals]
+    for _ in range(rounds + 1):
+        for rival, taken in zip(rivals, times, strict=True):
+            start = time.perf_counter()
+            rival()
+            taken.append(time.perf_counter() - start)
+    return [statistics.median(taken[1:]) for taken in times]
+
+
+def unit_rows(rng, count, width):
+    rows = rng.standard_normal((count, width))
+    return rows / (rows**2).sum(axis=1, keepdims=True) ** 0.5
