@@ -1,0 +1,6 @@
+"""The classifier on top of a backbone's features."""
+
+from edge_runtime.head.centred import Head
+from edge_runtime.head.readout import Prediction, Readout
+
+__all__ = ["Head", "Prediction", "Readout"]

@@ -1,0 +1,165 @@
+"""Ridge regression on centred features, kept exact as examples and classes come and go."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edge_runtime.errors import BadInput
+from edge_runtime.head.readout import Readout, unit_rows
+from edge_runtime.lsq import LeastSquares
+from edge_runtime.lsq.layout import Array
+
+RIDGE = 0.3
+
+# Rows that are centred at a time, which bounds the working memory.
+_BLOCK = 1024
+
+
+class Head:
+    """Learns classes from feature vectors, which it scales to unit length.
+
+    Its state depends only on which examples it holds, never on their order. `classes` is sorted.
+
+    >>> head = Head(2)
+    >>> head.learn([[1, 0], [0, 1]], ["ok", "scratch"])
+    >>> head.classes[head.scores([[0.1, 0.9]]).argmax()]
+    'scratch'
+    """
+
+    def __init__(self, dimensions: int, ridge: float = RIDGE) -> None:
+        self.dimensions, self.ridge = dimensions, ridge
+        # A fixed direction with no structure, along which `drift` compares N⁻¹ with N.
+        self._probe = np.sin(np.arange(1.0, dimensions + 1) ** 2)
+        self._readout: Readout | None = None
+        self._clear()
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._columns)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self._columns, map(int, self._counts), strict=True))
+
+    @property
+    def weights(self) -> Array:
+        """The ridge weights, (dimensions, classes)."""
+        return self._fit.solution
+
+    @property
+    def cofactor(self) -> Array:
+        """N⁻¹, where N = Σ (x − m)(x − m)ᵀ + λI."""
+        return self._fit.cofactor
+
+    @property
+    def readout(self) -> Readout:
+        """Today's classifier. It never changes, so other threads may keep and use it."""
+        if self._readout is None:
+            self._readout = Readout(self.classes, self._counts, self._sums, self.weights.T)
+        return self._readout
+
+    def scores(self, features: ArrayLike) -> Array:
+        """(k, classes) for (k, dimensions) features. The highest wins."""
+        return self.readout.scores(features)
+
+    def learn(self, features: ArrayLike, labels: Sequence[str]) -> None:
+        rows, labels = self._checked(features, labels)
+        if new := set(labels) - self._columns.keys():
+            self._regroup(self._groups() | {name: [] for name in new})
+        for start in range(0, len(rows), _BLOCK):
+            self._absorb(rows[start : start + _BLOCK], labels[start : start + _BLOCK], 1)
+
+    def forget(self, features: ArrayLike, labels: Sequence[str]) -> None:
+        """Take out examples, given as they were learned. A class goes with its last example."""
+        rows, labels = self._checked(features, labels)
+        left = Counter(self.counts)
+        left.subtract(labels)
+        if short := [name for name, count in left.items() if count < 0]:
+            raise BadInput(f"More examples of '{short[0]}' would be forgotten than were learned.")
+        if not left.total():
+            self._clear()
+        elif labels:
+            self._absorb(rows, labels, -1)
+            if not all(left.values()):
+                self._regroup({name: group for name, group in self._groups().items() if left[name]})
+
+    def merge(self, source: str, target: str) -> None:
+        """Move every example of `source` to `target`. If `target` is new, that is a rename."""
+        groups = self._groups()
+        if source not in groups:
+            raise BadInput(f"There is no class '{source}'.")
+        moved = groups.pop(source)
+        self._regroup(groups | {target: groups.get(target, []) + moved})
+
+    def drift(self) -> float:
+        """How far rounding has carried N⁻¹ from the inverse of N: ‖N⁻¹ N v − v‖ / ‖v‖."""
+        error = self._fit.cofactor_times(self._probed) - self._probe
+        return float(np.linalg.norm(error) / np.linalg.norm(self._probe))
+
+    def to_arrays(self) -> dict[str, Array]:
+        """With `classes`, the whole state, for `from_arrays`. Learning may change these arrays."""
+        return self._fit.to_arrays() | {"counts": self._counts, "sums": self._sums, "probed": self._probed}
+
+    @classmethod
+    def from_arrays(cls, classes: Sequence[str], arrays: Mapping[str, Array]) -> "Head":
+        fit = LeastSquares.from_arrays(arrays)
+        head = cls(fit.unknowns, fit.ridge)
+        head._fit, head._columns = fit, {name: column for column, name in enumerate(classes)}
+        head._counts, head._sums, head._probed = (arrays[name].copy() for name in ("counts", "sums", "probed"))
+        return head
+
+    def _clear(self) -> None:
+        self._fit = LeastSquares(self.dimensions, 0, self.ridge)
+        self._columns: dict[str, int] = {}
+        self._counts = np.zeros(0)
+        self._sums = np.zeros((0, self.dimensions))
+        self._probed = self.ridge * self._probe  # N v
+        self._readout = None
+
+    def _checked(self, features: ArrayLike, labels: Sequence[str]) -> tuple[Array, list[str]]:
+        rows = unit_rows(features, self.dimensions)
+        if isinstance(labels, str) or not all(isinstance(label, str) for label in labels):
+            raise BadInput("The labels must be a list of class names, each a string.")
+        if len(rows) != len(labels):
+            raise BadInput(f"There are {len(rows)} feature vectors, but {len(labels)} labels.")
+        return rows, [str(label) for label in labels]
+
+    def _absorb(self, rows: Array, labels: list[str], sign: int) -> None:
+        targets = np.zeros((len(rows), len(self._columns)))
+        targets[range(len(rows)), [self._columns[label] for label in labels]] = 1
+        counts = self._counts + sign * targets.sum(axis=0)
+        sums = self._sums + np.dot(sign * targets.T, rows)
+        # A removal takes out the very rows that would add these examples to the rest.
+        rest_counts, rest_sums = (self._counts, self._sums) if sign > 0 else (counts, sums)
+        rest = rest_counts.sum()
+        design, observed = _centred(rows, rest_sums.sum(axis=0), rest), _centred(targets, rest_counts, rest)
+        (self._fit.add if sign > 0 else self._fit.remove)(design, observed)
+        self._probed += np.dot(sign * (design @ self._probe), design)
+        self._counts, self._sums, self._readout = counts, sums, None
+
+    def _groups(self) -> dict[str, list[int]]:
+        return {name: [column] for name, column in self._columns.items()}
+
+    def _regroup(self, groups: dict[str, list[int]]) -> None:
+        """Make each named class the union of a group of today's columns."""
+        self._columns = {name: column for column, name in enumerate(sorted(groups))}
+        members = [groups[name] for name in self._columns]
+        self._fit.regroup(members)
+        self._counts = np.array([self._counts[group].sum() for group in members])
+        self._sums = np.array([self._sums[group].sum(axis=0) for group in members])
+        self._readout = None
+
+
+def _centred(rows: Array, total: Array, count: float) -> Array:
+    """√(n/(n+1)) · (x − m) for each row x, where n and m are the count and mean of all before it.
+
+    Their outer products add up to exactly the growth of Σ (x − m)(x − m)ᵀ, moving mean included.
+    """
+    before = count + np.arange(len(rows))[:, None]
+    totals = np.empty_like(rows)
+    totals[0] = total
+    if len(rows) > 1:
+        totals[1:] = total + np.cumsum(rows[:-1], axis=0)
+    return np.asarray(np.sqrt(before / (before + 1)) * (rows - totals / np.maximum(before, 1)))

@@ -1,0 +1,46 @@
+"""Balanced accuracy of the head on a folder of classes, over random splits and class orders."""
+
+import numpy as np
+
+from edge_runtime.head import Head
+
+DRAWS = 30
+TRAINING_SHARE = 0.7
+EVERYTHING = 10**9
+
+
+def profiles(classes):
+    """How many examples each class gets."""
+    return {
+        "5 a class": [5] * classes,
+        "20 a class": [20] * classes,
+        "all": [EVERYTHING] * classes,
+        "200/80/32/13/5/3": [200, 80, 32, 13, 5, 3],
+        "200/3": [200, 3],
+    }
+
+
+def draw(rng, labels, counts):
+    """Indexes to teach and to test with, for each of a random choice of classes."""
+    shuffled = (rng.permutation(np.flatnonzero(labels == name)) for name in rng.permutation(np.unique(labels)))
+    for members, count in zip(shuffled, counts, strict=False):
+        split = round(TRAINING_SHARE * len(members))
+        yield members[:split][:count], members[split:]
+
+
+def evaluate(features, labels, counts, seed=0):
+    """Means over the draws: balanced accuracy, recall of the first class, and the share of unknowns."""
+    rng = np.random.default_rng(seed)
+    results = []
+    for _ in range(DRAWS):
+        taught, tests = zip(*draw(rng, labels, counts), strict=True)
+        head = Head(features.shape[1])
+        head.learn(features[np.concatenate(taught)], labels[np.concatenate(taught)])
+        answers = [[head.readout.predict(features[index]) for index in test] for test in tests]
+        recalls = [
+            np.mean([answer.best == labels[test[0]] for answer in group])
+            for test, group in zip(tests, answers, strict=True)
+        ]
+        unknown = np.mean([answer.label is None for group in answers for answer in group])
+        results.append((np.mean(recalls), recalls[0], unknown))
+    return np.mean(results, axis=0)
