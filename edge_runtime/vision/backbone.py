@@ -1,0 +1,85 @@
+"""Runs a backbone on pictures."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from edge_runtime.errors import BackboneError, BadInput
+from edge_runtime.vision import pictures, runtime
+from edge_runtime.vision.preprocess import Preprocessing
+from edge_runtime.vision.region import WHOLE, Region
+
+Features = NDArray[np.float32]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class View:
+    """A decoded picture, and the pixels of it that the network sees."""
+
+    image: Image.Image
+    pixels: NDArray[np.uint8]
+
+    @property
+    def digest(self) -> bytes:
+        """The same for the same picture, whatever its file's name, format or metadata."""
+        return hashlib.sha256(self.pixels.data).digest()[:16]
+
+
+def default_threads() -> int:
+    """Small networks gain nothing from more than four."""
+    return min(4, len(os.sched_getaffinity(0)))
+
+
+class Backbone:
+    """Any number of threads may use it at once."""
+
+    def __init__(
+        self,
+        graph: Path | bytes,
+        preprocessing: Preprocessing,
+        threads: int | None = None,
+        provider: str = "cpu",
+        engines: Path | None = None,
+    ) -> None:
+
+        self.preprocessing = preprocessing
+        self.session = runtime.open_session(graph, threads or default_threads(), provider, engines)
+        self.provider = runtime.provider_of(self.session)
+        self._input = self.session.get_inputs()[0].name
+        self._outputs = [self.session.get_outputs()[0].name]
+
+    def view(self, picture: pictures.Picture, region: Region = WHOLE) -> View:
+        image = pictures.decode(picture, region.frame_size(self.preprocessing.size))
+        return View(image, self.preprocessing.resize(image, region))
+
+    def blank(self) -> View:
+        """Something to try the network on."""
+        return self.view(Image.radial_gradient("L"))
+
+    def features(self, view: View) -> Features:
+        # One picture a run: in int8 the scales come from the whole batch, so its company would change it.
+        tensor = self.preprocessing.tensor(view.pixels)
+        try:
+            (output,) = self.session.run(self._outputs, {self._input: tensor})
+        except Exception as error:  # ONNX Runtime's errors share no base.
+            raise BackboneError(f"The backbone cannot run on {self.preprocessing}: {error}") from error
+        if output.ndim > 2:
+            output = self._pooled(output[0])
+        features = np.asarray(output, dtype=np.float32).ravel()
+        if not np.isfinite(features).all():
+            raise BadInput("The backbone gives NaN or infinity for this picture. Check its preprocessing.")
+        return features
+
+    def _pooled(self, output: NDArray[np.generic]) -> Features:
+        """The mean over the positions of a feature map, or over a sequence of tokens."""
+        values = np.asarray(output, dtype=np.float32)
+        if values.size == max(values.shape):
+            return values
+        if values.ndim == 3 and self.preprocessing.layout == "NCHW":
+            values = values.transpose(1, 2, 0)
+        return np.asarray(values.reshape(-1, values.shape[-1]).mean(axis=0))

@@ -1,0 +1,82 @@
+"""The layers that the built-in backbones share, written as standard ONNX operators."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+Tensor = NDArray[Any]
+Weights = Mapping[str, Tensor]
+
+
+class Graph:
+    """Collects nodes. A value in the graph is known by its name, and an array is a constant."""
+
+    input = "pictures"
+
+    def __init__(self, weights: Weights, side: int, *, int8: bool) -> None:
+        self.weights, self.side, self.int8 = weights, side, int8
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+
+    def op(self, operator: str, *inputs: str | Tensor, **attributes: Any) -> str:
+        return self.ops(operator, 1, *inputs, **attributes)[0]
+
+    def ops(self, operator: str, count: int, *inputs: str | Tensor, **attributes: Any) -> list[str]:
+        """A node with `count` outputs."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        outputs = [f"{operator}_{len(self._nodes)}_{index}" for index in range(count)]
+        self._nodes.append(helper.make_node(operator, names, outputs, **attributes))
+        return outputs
+
+    def conv(self, x: str, name: str, norm: str | None = None, stride: int = 1) -> str:
+        """A padded convolution, with the batch normalisation that follows it folded in."""
+        kernel = self.weights[f"{name}.weight"]
+        if norm:
+            gain, shift, mean, variance = (
+                self.weights[f"{norm}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")
+            )
+            scale = gain / np.sqrt(variance + 1e-5)
+            kernel, bias = kernel * scale[:, None, None, None], shift - mean * scale
+        else:
+            bias = self.weights[f"{name}.bias"]
+        group = len(kernel) if kernel.shape[1] == 1 else 1
+        pads = [kernel.shape[2] // 2] * 4
+        return self.op("Conv", x, kernel, bias, strides=[stride] * 2, pads=pads, group=group)
+
+    def linear(self, x: str, weight: Tensor, bias: Tensor, *, int8: bool) -> str:
+        """x · weightᵀ + bias"""
+        if not int8:
+            return self.op("Add", self.op("MatMul", x, weight.T), bias)
+        # Weights get one scale for each output, and activations one for each run.
+        scales = np.abs(weight).max(axis=1) / 127
+        levels = np.rint(weight.T / scales).astype(np.int8)
+        quantised, scale, zero = self.ops("DynamicQuantizeLinear", 3, x)
+        integers = self.op("MatMulInteger", quantised, levels, zero, np.zeros(len(scales), np.int8))
+        product = self.op("Mul", self.op("Cast", integers, to=TensorProto.FLOAT), self.op("Mul", scale, scales))
+        return self.op("Add", product, bias)
+
+    def reshape(self, x: str, *shape: int) -> str:
+        return self.op("Reshape", x, np.array(shape))
+
+    def pooled(self, x: str) -> str:
+        return self.op("Flatten", self.op("GlobalAveragePool", x))
+
+    def unit(self, x: str, length: float = 1.0) -> str:
+        return self.op("Div", x, self.op("Mul", self.op("ReduceL2", x, axes=[1]), np.array(1 / length)))
+
+    def model(self, features: str, dimensions: int) -> onnx.ModelProto:
+        self._nodes.append(helper.make_node("Identity", [features], ["features"]))
+        source = helper.make_tensor_value_info(self.input, TensorProto.FLOAT, ["N", 3, self.side, self.side])
+        result = helper.make_tensor_value_info("features", TensorProto.FLOAT, ["N", dimensions])
+        graph = helper.make_graph(self._nodes, "backbone", [source], [result], self._constants)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+    def _constant(self, array: Tensor) -> str:
+        name = f"constant_{len(self._constants)}"
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name

@@ -1,0 +1,28 @@
+"""Says exactly which features a state holds."""
+
+import hashlib
+
+import msgspec
+
+from edge_runtime.vision import catalogue
+from edge_runtime.vision.preprocess import Preprocessing
+
+
+class BackboneSpec(msgspec.Struct, frozen=True):
+    name: str
+    """A built-in name, or the file name of the user's own network."""
+    weights: str
+    """The SHA-256 of the source weights."""
+    preprocessing: Preprocessing
+    dimensions: int
+    built_in: bool = True
+
+    @classmethod
+    def named(cls, name: str) -> "BackboneSpec":
+        entry = catalogue.manifest(name)
+        return cls(name, entry.sha256, entry.preprocessing, entry.dimensions)
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for backbones whose features can be mixed. Precision and provider do not count."""
+        return hashlib.sha256(msgspec.json.encode([self.weights, self.preprocessing, self.dimensions])).hexdigest()[:16]

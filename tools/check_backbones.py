@@ -1,0 +1,104 @@
+"""Checks the graphs that the product writes against timm and transformers.
+
+    pip install torch timm transformers scikit-learn
+    python -m tools.check_backbones [FOLDER] [--save]
+
+It compares on scikit-learn's two photographs and on up to 100 pictures of FOLDER. `--save` stores the
+reference features of the two photographs for the tests.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from unittest.mock import MagicMock
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from sklearn.datasets import load_sample_images
+from torch.nn.functional import normalize
+from transformers import AutoModel
+
+from edge_runtime.vision import catalogue
+from edge_runtime.vision.backbone import Backbone
+from edge_runtime.vision.folders import find_pictures
+
+REFERENCE = Path(__file__).parent.parent / "tests" / "vision" / "reference.npz"
+LEAST_COSINE = {False: 0.9999, True: 0.99}
+
+
+def timm_model(repository):
+    # timm imports torchvision only for transforms, and it does not load beside every build of torch.
+    for module in ("", ".transforms", ".transforms.functional", ".ops", ".ops.misc", ".datasets"):
+        sys.modules[f"torchvision{module}"] = MagicMock(FrozenBatchNorm2d=type("Frozen", (), {}))
+    import timm
+
+    return timm.create_model(f"hf-hub:{repository}", pretrained=True).eval()
+
+
+def fast(repository):
+    model, stages = timm_model(repository), {}
+    for stage in (2, 4):
+        model.blocks[stage].register_forward_hook(lambda _, __, out, key=stage: stages.update({key: out.mean((2, 3))}))
+
+    def features(batch):
+        last = model.forward_head(model.forward_features(batch), pre_logits=True)
+        return torch.cat([normalize(last), 0.6 * normalize(stages[4]), 0.4 * normalize(stages[2])], dim=1)
+
+    return features
+
+
+def resnet18(repository):
+    model = timm_model(repository)
+    return lambda batch: model.forward_head(model.forward_features(batch), pre_logits=True)
+
+
+def accurate(repository):
+    model = AutoModel.from_pretrained(repository).eval()
+
+    def features(batch):
+        tokens = model(pixel_values=batch).last_hidden_state
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
+
+    return features
+
+
+def as_tensor(image):
+    pixels = np.asarray(image.resize((224, 224), Image.Resampling.BILINEAR)) / 255
+    normalised = (pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    return torch.tensor(normalised, dtype=torch.float32).permute(2, 0, 1)[None]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--save", action="store_true")
+    arguments = parser.parse_args()
+    paths = find_pictures([arguments.folder]) if arguments.folder else []
+    images = [Image.fromarray(photograph) for photograph in load_sample_images().images]
+    images += [ImageOps.exif_transpose(Image.open(path)).convert("RGB") for path in paths[:: len(paths) // 100 + 1]]
+
+    references, passed = {}, True
+    for build in (accurate, fast, resnet18):
+        name = build.__name__
+        manifest = catalogue.manifest(name)
+        reference = build(manifest.repository)
+        with torch.no_grad():
+            expected = torch.cat([normalize(reference(as_tensor(image))) for image in images]).numpy()
+        references[name] = expected[:2]
+        for int8 in sorted({False, manifest.int8}):
+            backbone = Backbone(catalogue.graph(name, catalogue.models_folder(), int8=int8), manifest.preprocessing)
+            ours = np.array([backbone.features(backbone.view(image)) for image in images], dtype=np.float64)
+            cosines = (ours * expected).sum(axis=1) / np.linalg.norm(ours, axis=1)
+            passed &= cosines.min() >= LEAST_COSINE[int8]
+            precision = "int8" if int8 else "float"
+            print(
+                f"{name:9} {precision:6} {len(images)} pictures, least {cosines.min():.6f}, mean {cosines.mean():.6f}"
+            )
+    if arguments.save:
+        np.savez(REFERENCE, **references)
+    sys.exit(not passed)
+
+
+if __name__ == "__main__":
+    main()
