@@ -1,0 +1,56 @@
+"""Where the state lives, and who may write to it."""
+
+import fcntl
+import os
+from pathlib import Path
+
+import platformdirs
+
+from edge_runtime.errors import StateBusy, StorageError
+from edge_runtime.files import make_folder
+
+SERVICE_STATE = Path("/var/lib/edge-runtime")
+
+JOURNAL = "journal.sqlite"
+CHECKPOINT = "checkpoint.bin"
+OWN_BACKBONE = "backbone.onnx"
+SOCKET = "daemon.sock"
+
+
+def locate(chosen: str | os.PathLike[str] | None = None) -> Path:
+    """The chosen folder, else the environment's, else the installed service's, else the user's."""
+    named = chosen or os.environ.get("EDGE_RUNTIME_STATE")
+    if named:
+        folder = Path(named).expanduser().absolute()
+    else:
+        folder = SERVICE_STATE if SERVICE_STATE.is_dir() else platformdirs.user_data_path("edge-runtime")
+    try:
+        os.scandir(folder).close()
+    except FileNotFoundError:
+        pass
+    except PermissionError as error:
+        raise StorageError(f"You may not read {folder}. Join its group, or choose another with --state.") from error
+    except OSError as error:
+        raise StorageError(f"{folder} cannot be a state folder: {error.strerror}. Choose one with --state.") from error
+    return folder
+
+
+class WriterLock:
+    """Held on the folder itself, so it needs no free space, and it ends with the process."""
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            make_folder(folder, mode=0o750)
+            self._descriptor = os.open(folder, os.O_RDONLY)
+        except OSError as error:
+            raise StorageError(f"{folder} cannot be created: {error.strerror}. Choose another with --state.") from error
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.release()
+            raise StateBusy(
+                f"{folder} is in use by another process. Wait for it to end, stop it, or choose another state."
+            ) from None
+
+    def release(self) -> None:
+        os.close(self._descriptor)
