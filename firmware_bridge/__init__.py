@@ -1,0 +1,1 @@
+"""Buttons, lights and outputs: the wire protocol and the links that carry it."""
