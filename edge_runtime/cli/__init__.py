@@ -1,0 +1,42 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+import warnings
+
+import typer
+
+from edge_runtime.cli import editing, inspecting, pictures, running
+from edge_runtime.cli.output import LogHandler, complain
+from edge_runtime.errors import EdgeRuntimeError
+
+app = typer.Typer(
+    help="An image classifier that keeps learning where it is installed.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (
+    *(running.demo, pictures.teach, pictures.predict, pictures.evaluate, running.run),
+    *(editing.undo, editing.relabel, editing.forget, inspecting.examples, editing.classes, editing.region),
+    *(inspecting.status, inspecting.verify, editing.repair, running.doctor, inspecting.models),
+):
+    app.command("eval" if command is pictures.evaluate else None)(command)
+
+
+def main() -> None:
+    # The cores belong to the backbone. BLAS threads would only spin beside it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    # Pillow warns of odd metadata and of large pictures, which are decoded or refused all the same.
+    warnings.filterwarnings("ignore", module="PIL")
+    logging.basicConfig(handlers=[LogHandler()], format="%(message)s")
+    try:
+        app(prog_name="edge-runtime")
+    except (EdgeRuntimeError, OSError) as error:
+        complain(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,102 @@
+"""The commands that show what there is."""
+
+import time
+from enum import Enum
+from typing import Annotated
+
+import typer
+
+from edge_runtime.cli import options
+from edge_runtime.cli.editing import show_classes
+from edge_runtime.cli.output import count, emit, report, say, table
+
+
+class ModelAction(str, Enum):
+    pull = "pull"
+
+
+def examples(
+    label: Annotated[str | None, typer.Option(metavar="NAME", help="Only this class.")] = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the examples, oldest first."""
+    with options.reach(state, read_only=True) as learner:
+        found = learner.examples(label)
+    if as_json:
+        for example in found:
+            emit(example)
+    else:
+        rows = ([e.id, e.label, time.strftime("%Y-%m-%d %H:%M", time.localtime(e.taught)), e.source] for e in found)
+        table(["id", "label", "taught", "source"], rows, right=[0])
+
+
+def status(state: options.State = None, as_json: options.Json = False) -> None:
+    """Show the classes, the backbone and how the daemon is doing."""
+    from edge_runtime.daemon.client import RemoteLearner
+
+    with options.reach(state, read_only=True) as learner:
+        now = learner.status()
+        health = learner.health() if isinstance(learner, RemoteLearner) else None
+    spec, total = now.backbone, sum(now.classes.values())
+    if as_json:
+        details = {"fingerprint": spec.fingerprint, "dimensions": spec.dimensions, "preprocessing": spec.preprocessing}
+        emit(now, details, examples=total, backbone=spec.name, daemon=health)
+        return
+    say(f"State     {now.state}, {count(total, 'example')}")
+    say(f"Backbone  {spec.name}, {spec.dimensions} features, provider {now.provider}")
+    say(f"Input     {spec.preprocessing}")
+    say(f"Region    {now.region}")
+    say(f"Daemon    running in mode {health.mode}" if health else "Daemon    not running")
+    for name, problem in health.devices.items() if health else ():
+        say(f"          {name}: {problem or 'ok'}")
+    say("")
+    show_classes(now.classes)
+
+
+def verify(state: options.State = None, as_json: options.Json = False) -> None:
+    """Compare the head with a simultaneous solution of the journal."""
+    with options.reach(state, read_only=True) as learner:
+        result = learner.verify()
+    verdict = "equals" if result.ok else "differs from"
+    sentence = (
+        f"The head {verdict} a simultaneous solution of {count(result.examples, 'example')} "
+        f"(relative error {result.relative_error:.1e})."
+    )
+    report(as_json, sentence if result.ok else f"{sentence} Run `edge-runtime repair`.", result)
+    raise typer.Exit(0 if result.ok else 1)
+
+
+def models(
+    action: Annotated[ModelAction | None, typer.Argument(metavar="ACTION")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME", help="What to pull. Default: the state's.")
+    ] = None,
+    models: options.Models = None,
+    provider: options.Provider = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the built-in backbones, or pull them for use offline."""
+    from edge_runtime.vision import catalogue
+
+    folder = catalogue.models_folder(models)
+    if action is None:
+        entries = {name: catalogue.manifest(name) for name in catalogue.names()}
+        pulled = {name: catalogue.is_pulled(name, folder) for name in entries}
+        if as_json:
+            for name, entry in entries.items():
+                emit(entry, name=name, pulled=pulled[name])
+        else:
+            rows = (
+                [n, e.dimensions, e.megabytes, "yes" if pulled[n] else "no", e.description] for n, e in entries.items()
+            )
+            table(["name", "features", "MB", "pulled", "network"], rows, right=[1, 2])
+        return
+    if not names:
+        with options.reach(state, read_only=True) as learner:
+            spec = learner.status().backbone
+        names = [spec.name] if spec.built_in else []
+    for name in names:
+        path = catalogue.graph_for(name.lower(), folder, provider or "auto")
+        report(as_json, f"{name} is ready in {path}", name=name, path=str(path))

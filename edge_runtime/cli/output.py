@@ -1,0 +1,74 @@
+"""Results on standard output, as JSON lines or for people. Everything else goes to standard error."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+
+
+def printable(text: object) -> str:
+    """A file name may hold terminal escapes, or bytes that are no text."""
+    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in str(text))
+
+
+def say(text: object) -> None:
+    print(printable(text), flush=True)
+
+
+def complain(text: object) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def emit(*records: object, **fields: object) -> None:
+    """One JSON object, from the fields of dataclasses and the keywords."""
+    import msgspec
+
+    merged = {key: value for record in records for key, value in msgspec.to_builtins(record).items()}
+    print(json.dumps(merged | fields, default=msgspec.to_builtins), flush=True)
+
+
+def report(as_json: bool, sentence: str, /, *records: object, **fields: object) -> None:
+    if as_json:
+        emit(*records, **fields)
+    else:
+        say(sentence)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> None:
+    """Columns are aligned to the left, except those numbered in `right`. No cell is cut short."""
+    from rich.cells import cell_len
+
+    lines = [[printable(cell).replace("\n", "\\n") for cell in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["─" * width for width in widths])
+    numeric = set(right)
+    for line in lines:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = (
+            gap + cell if i in numeric else cell + gap for i, (cell, gap) in enumerate(zip(line, gaps, strict=True))
+        )
+        print("  ".join(cells).rstrip())
+
+
+def with_progress(items: Iterable[_Item], total: int, doing: str) -> Iterator[_Item]:
+    if total < 2 or not sys.stderr.isatty():
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        yield from bar.track(items, total, description=doing)
+
+
+def count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+class LogHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(self.format(record))

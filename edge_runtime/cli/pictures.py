@@ -1,0 +1,202 @@
+"""The commands that read picture files: teach, predict and eval."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge_runtime.cli import options
+from edge_runtime.cli.output import complain, count, emit, say, table, with_progress
+from edge_runtime.errors import BadInput
+
+if TYPE_CHECKING:
+    from edge_runtime.learner import Status
+
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Pictures, or folders of them.", readable=False)]
+
+# A confusion matrix with more classes than this does not fit a terminal.
+_WIDEST_MATRIX = 12
+
+
+class Failures:
+    """Pictures that could not be used. Each is named at once, and the rest go on."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json, self.count = as_json, 0
+
+    def add(self, path: Path, reason: str) -> None:
+        self.count += 1
+        if self._as_json:
+            emit(path=str(path), error=reason)
+        else:
+            complain(f"{path}: {reason}")
+
+    def finish(self) -> None:
+        if self.count:
+            complain(f"{count(self.count, 'file')} could not be used.")
+            raise typer.Exit(1)
+
+
+def teach(
+    paths: Paths,
+    label: Annotated[str | None, typer.Option(metavar="NAME", help="One label for all the pictures.")] = None,
+    backbone: options.Backbone = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
+    size: options.Size = None,
+    bgr: options.Bgr = False,
+    models: options.Models = None,
+    provider: options.Provider = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn pictures. Without --label, each subfolder is a class."""
+    from edge_runtime.store.records import class_name
+
+    choice = options.backbone_choice(backbone, mean, std, size, bgr)
+    failures = Failures(as_json)
+    if label is None:
+        lessons = _by_subfolder(paths, failures)
+    else:
+        lessons = [(path, class_name(label)) for path in _pictures(paths)]
+    tally: dict[str, Counter[str]] = defaultdict(Counter)
+    with options.reach(state, backbone=choice, models=models, provider=provider) as learner:
+        _introduce(learner.status(), {name for _, name in lessons})
+        outcomes = with_progress(learner.teach_many(lessons), len(lessons), "Teaching")
+        for (path, _), taught in zip(lessons, outcomes, strict=True):
+            if isinstance(taught, str):
+                failures.add(path, taught)
+                continue
+            result = {None: "new", taught.label: "unchanged"}.get(taught.previous, "moved")
+            tally[taught.label][result] += 1
+            if as_json:
+                emit(taught, path=str(path), result=result)
+            elif result == "moved":
+                say(f"{path} moved from '{taught.previous}' to '{taught.label}'.")
+        totals = learner.status().classes
+    if tally and not as_json:
+        rows = ([name, n["new"], n["moved"], n["unchanged"], totals.get(name, 0)] for name, n in tally.items())
+        table(["class", "new", "moved", "already there", "examples now"], rows, right=range(1, 5))
+    failures.finish()
+
+
+def predict(
+    paths: Paths,
+    models: options.Models = None,
+    provider: options.Provider = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what each picture shows, or that it is unknown."""
+    files, failures, rows = _pictures(paths), Failures(as_json), []
+    with options.reach(state, read_only=True, models=models, provider=provider) as learner:
+        if not (status := learner.status()).classes:
+            complain(f"Nothing has been taught in {status.state}, so everything is unknown.")
+        answers = with_progress(learner.predict_many(files), len(files), "Predicting")
+        for path, answer in zip(files, answers, strict=True):
+            if isinstance(answer, str):
+                failures.add(path, answer)
+            elif as_json:
+                emit(answer, path=str(path))
+            elif answer.label is None:
+                rows.append([path, f"unknown (nearest: {answer.best})" if answer.best else "unknown", ""])
+            else:
+                rows.append([path, answer.label, f"{answer.confidence:.0%}"])
+    if rows:
+        table(["picture", "label", "confidence"], rows, right=[2])
+    failures.finish()
+
+
+def evaluate(
+    folder: Annotated[Path, typer.Argument(help="One subfolder for each class.", readable=False)],
+    models: options.Models = None,
+    provider: options.Provider = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score the top class against the names of a folder's subfolders."""
+    failures = Failures(as_json=False)
+    lessons = _by_subfolder([folder], failures)
+    confusion: dict[str, Counter[str]] = defaultdict(Counter)
+    unknown = 0
+    with options.reach(state, read_only=True, models=models, provider=provider) as learner:
+        if not (status := learner.status()).classes:
+            raise BadInput(f"Nothing has been taught in {status.state}. Run `edge-runtime teach` first.")
+        if untaught := sorted({name for _, name in lessons} - status.classes.keys()):
+            complain(f"Never taught, so always wrong: {', '.join(untaught)}. Names must match, capitals too.")
+        answers = with_progress(learner.predict_many(path for path, _ in lessons), len(lessons), "Scoring")
+        for (path, truth), answer in zip(lessons, answers, strict=True):
+            if isinstance(answer, str):
+                failures.add(path, answer)
+            else:
+                confusion[truth][str(answer.best)] += 1
+                unknown += answer.label is None
+    if total := sum(row.total() for row in confusion.values()):
+        scores = {
+            "accuracy": sum(row[name] for name, row in confusion.items()) / total,
+            "balanced_accuracy": sum(row[name] / row.total() for name, row in confusion.items()) / len(confusion),
+            "unknown_rate": unknown / total,
+        }
+        if as_json:
+            matrix = {name: {best: row[best] for best in status.classes} for name, row in confusion.items()}
+            emit(scores, confusion=matrix, pictures=total, errors=failures.count)
+        else:
+            _show_confusion(confusion, list(status.classes))
+            figures = ", ".join(f"{name.replace('_', ' ')} {value:.1%}" for name, value in scores.items())
+            say(f"\n{count(total, 'picture')}: {figures}")
+    failures.finish()
+
+
+def _pictures(paths: Iterable[Path]) -> list[Path]:
+    from edge_runtime.vision.folders import find_pictures
+
+    if not (found := find_pictures(paths)):
+        raise BadInput(f"There are no pictures in {', '.join(map(str, paths))}.")
+    return found
+
+
+def _by_subfolder(folders: Iterable[Path], failures: Failures) -> list[tuple[Path, str]]:
+    from edge_runtime.store.records import class_name
+
+    lessons = []
+    for folder in folders:
+        if not folder.exists():
+            raise BadInput(f"There is no folder {folder}.")
+        if not folder.is_dir():
+            raise typer.BadParameter(f"{folder} is a file. Give a folder of classes, or teach it with --label NAME.")
+        paths = _pictures([folder])
+        if all(path.parent == folder and not path.is_dir() for path in paths):
+            raise BadInput(f"{folder} has no subfolders to name the classes. To teach it as one, add --label NAME.")
+        for path in paths:
+            try:
+                if path == folder or (path.parent == folder and not path.is_dir()):
+                    raise BadInput("It is in no subfolder, so it has no label.")
+                lessons.append((path, class_name(path.relative_to(folder).parts[0])))
+            except BadInput as error:
+                failures.add(path, str(error))
+    return lessons
+
+
+def _introduce(status: "Status", labels: set[str]) -> None:
+    if not status.classes and not status.backbone.built_in:
+        complain(f"{status.backbone.name} gets {status.backbone.preprocessing}. If not, give --mean, --std or --bgr.")
+    spellings = {name.casefold(): name for name in status.classes}
+    for name in sorted(labels - status.classes.keys()):
+        if (twin := spellings.setdefault(name.casefold(), name)) != name:
+            complain(f"'{name}' becomes a class apart from '{twin}'. `edge-runtime classes merge` joins them.")
+
+
+def _show_confusion(confusion: Mapping[str, Counter[str]], classes: list[str]) -> None:
+    recalls = {name: f"{row[name] / row.total():.1%}" for name, row in confusion.items()}
+    if len(classes) <= _WIDEST_MATRIX:
+        rows = ([name, *(row[best] or "·" for best in classes), recalls[name]] for name, row in confusion.items())
+        table(["is ↓  said →", *classes, "right"], rows, right=range(1, len(classes) + 2))
+        return
+    mistakes = {
+        name: ", ".join([f"{best} ({n})" for best, n in row.most_common(4) if best != name][:3])
+        for name, row in confusion.items()
+    }
+    rows = ([name, row.total(), recalls[name], mistakes[name]] for name, row in confusion.items())
+    table(["class", "pictures", "right", "mistaken for"], rows, right=[1, 2])

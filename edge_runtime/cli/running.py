@@ -1,0 +1,153 @@
+"""The commands that use the camera and the buttons: run, doctor and demo."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from edge_runtime.cli import options
+from edge_runtime.cli.output import complain, emit, report, say
+from edge_runtime.errors import BadInput
+
+if TYPE_CHECKING:
+    from edge_runtime.daemon.events import Event
+    from edge_runtime.daemon.settings import Settings
+
+Config = Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Holds every option. Flags win.")]
+Source = Annotated[
+    str | None,
+    typer.Option(metavar="SRC", help="A device, picamera, jetson, a stream's address, a video, a folder or a picture."),
+]
+Serial = Annotated[str | None, typer.Option(metavar="PORT", help="The buttons' serial port.")]
+Buttons = Annotated[
+    list[str] | None, typer.Option(metavar="N=NAME", help="What button N means: a class, :confirm or :undo.")
+]
+Gpio = Annotated[list[str] | None, typer.Option(metavar="LINE=N", help="The GPIO line of button N.")]
+
+
+def run(
+    config: Config = None,
+    source: Source = None,
+    serial: Serial = None,
+    button: Buttons = None,
+    gpio: Gpio = None,
+    mode: Annotated[
+        str | None, typer.Option(metavar="NAME", help="frames (the default), state, parts or visits.")
+    ] = None,
+    once: Annotated[bool, typer.Option("--once", help="Stop at the end of a video or folder.")] = False,
+    backbone: options.Backbone = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
+    size: options.Size = None,
+    bgr: options.Bgr = False,
+    models: options.Models = None,
+    provider: options.Provider = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Watch a camera, decide, and learn from each press of a button."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is a daemon to stop.
+    from edge_runtime.daemon.service import Daemon
+    from edge_runtime.learner import Learner
+    from edge_runtime.vision.cameras import choose_source
+
+    flags = {"source": source, "serial": serial, "state": state, "models": models, "backbone": backbone}
+    more = {"provider": provider, "decide": {"mode": mode}, "camera": {"once": once or None}}
+    settings = _settings(config, button, gpio, flags | more)
+    if not settings.source:
+        raise typer.BadParameter("Say what to watch, with --source or with `source` in the configuration.")
+    camera = choose_source(settings.source, settings.camera)
+    choice = options.backbone_choice(settings.backbone, mean, std, size, bgr)
+    # A pulse must not wait the usual 5 ms for each thread that wants the interpreter.
+    sys.setswitchinterval(0.001)
+    with Learner.open(
+        settings.state, choice, models=settings.models, threads=settings.threads, provider=settings.provider
+    ) as learner:
+        daemon = Daemon(learner, settings, camera, lambda event: _print(event, as_json))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: daemon.stop())
+        daemon.run()
+
+
+def doctor(
+    config: Config = None,
+    source: Source = None,
+    serial: Serial = None,
+    button: Buttons = None,
+    gpio: Gpio = None,
+    wiring: Annotated[
+        bool | None, typer.Option(help="Walk through each button, light and output. Default: in a terminal.")
+    ] = None,
+    models: options.Models = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check each part and its wiring, and say how to fix it."""
+    from edge_runtime import doctor as checks
+    from edge_runtime.daemon.config import SERVICE_CONFIG
+
+    if not (config or source or serial or gpio) and SERVICE_CONFIG.parent.is_dir():
+        config = SERVICE_CONFIG
+    settings = _settings(config, button, gpio, {"source": source, "serial": serial, "state": state, "models": models})
+    walk = sys.stdin.isatty() and not as_json if wiring is None else wiring
+    person = checks.Person(complain, lambda question: typer.confirm(question, err=True)) if walk else None
+    failed = False
+    for finding in checks.examine(settings, person):
+        mark = {True: "ok", False: "FAILED", None: "skipped"}[finding.ok]
+        report(as_json, f"{mark:8} {finding.check}: {finding.detail}", finding)
+        failed |= finding.ok is False
+    raise typer.Exit(1 if failed else 0)
+
+
+def demo(
+    headless: Annotated[bool, typer.Option("--headless", help="Let a scripted operator play, then exit.")] = False,
+    models: options.Models = None,
+    state: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep what is learned here.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Try it all on a drawn conveyor, with keys as buttons."""
+    from edge_runtime.demo import keyboard, line, script
+
+    with line.Line.open(state, models) as running:
+        if headless or as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            script.play(running, lambda sentence, **fields: report(as_json, sentence, **fields))
+        else:
+            keyboard.play(running)
+
+
+def _settings(
+    config: Path | None, buttons: list[str] | None, lines: list[str] | None, flags: dict[str, Any]
+) -> "Settings":
+    from edge_runtime.daemon.config import load
+
+    given = {key: str(value) if isinstance(value, Path) else value for key, value in flags.items()}
+    numbers = {line: int(n) if n.isdecimal() else n for line, n in _pairs(lines, "--gpio", "GPIO17=1").items()}
+    try:
+        return load(config, given | {"buttons": _pairs(buttons, "--button", "1=ok"), "gpio": {"buttons": numbers}})
+    except BadInput as error:
+        complain(f"Error: {error}")
+        raise typer.Exit(2) from None
+
+
+def _pairs(texts: Iterable[str] | None, flag: str, example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts or ():
+        key, _, value = (part.strip() for part in text.partition("="))
+        if not (key and value):
+            raise typer.BadParameter(f"{flag} looks like {example}, not '{text}'.")
+        if pairs.setdefault(key, value) != value:
+            raise typer.BadParameter(f"{flag} {key} is given two meanings.")
+    return pairs
+
+
+def _print(event: "Event", as_json: bool) -> None:
+    with suppress(OSError):  # The line goes on, even if whoever read this has gone.
+        if as_json:
+            emit(event)
+        else:
+            say(f"{time.strftime('%H:%M:%S')}  {event}" if sys.stdout.isatty() else event)

@@ -1,0 +1,1 @@
+"""The long-running process: frames in, decisions out, and presses learned."""

@@ -1,0 +1,86 @@
+"""What every way to decide works with, and what it gives."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from edge_runtime.daemon.events import Event
+from edge_runtime.head import Prediction
+from edge_runtime.replay import Model
+from edge_runtime.store.records import Sight
+from edge_runtime.vision.backbone import Backbone, Features
+from edge_runtime.vision.cameras import Frame
+from edge_runtime.vision.pictures import small_jpeg
+
+Thumbnail = NDArray[np.float32]
+
+_THUMBNAIL = 48, 48
+
+
+class Eye:
+    """One backbone and one model. A new one is made whenever the model changes."""
+
+    def __init__(self, backbone: Backbone, model: Model) -> None:
+        self._backbone, self.model = backbone, model
+
+    def look(self, frame: Frame) -> Sight:
+        region = self.model.region
+        view = self._backbone.view(frame.render(region.frame_size(self._backbone.preprocessing.size)), region)
+        return Sight(view.digest, self._backbone.features(view), small_jpeg(view.image), "camera", region)
+
+    def glance(self, frame: Frame) -> Thumbnail:
+        """The region in a few pixels of colour, which is enough to see motion."""
+        image = frame.render(self.model.region.frame_size(_THUMBNAIL))
+        small = image.resize(_THUMBNAIL, Image.Resampling.BOX, self.model.region.box(image.size))
+        return np.asarray(small, dtype=np.float32)
+
+    def predict(self, features: Features) -> Prediction:
+        return self.model.readout.predict(features)
+
+
+class Subject:
+    """A frame, part or visit: what one press labels."""
+
+    def __init__(self, sight: Sight) -> None:
+        self.sight, self.features = sight, sight.features
+        self._labelled: Sight | None = None
+
+    def to_label(self) -> Sight:
+        """A visit's best frame may yet change, but a second press must correct the first."""
+        self._labelled = self._labelled or self.sight
+        return self._labelled
+
+
+@dataclass(frozen=True, slots=True)
+class Showing:
+    """A decision for people to see, and what it is about."""
+
+    subject: Subject | None
+    prediction: Prediction | None
+    until: float = math.inf
+    """A later press is too late."""
+    holds_outputs: bool = False
+    is_new: bool = False
+    """Another part or visit, which is news even if its label is the same as the last."""
+
+
+class Decider(ABC):
+    showing: Showing | None = None
+
+    @abstractmethod
+    def step(self, frames: Sequence[Frame], eye: Eye, now: float) -> Iterator[Showing | Event]:
+        """`frames` are those since the last step, and may be none. `showing` is the last one yielded."""
+
+    def reconsider(self, eye: Eye, now: float) -> Iterator[Showing]:
+        """The head has changed, and that shows at once."""
+        if self.showing and self.showing.subject:
+            yield self._show(replace(self.showing, prediction=eye.predict(self.showing.subject.features), is_new=False))
+
+    def _show(self, showing: Showing) -> Showing:
+        self.showing = showing
+        return showing

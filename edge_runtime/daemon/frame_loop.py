@@ -1,0 +1,81 @@
+"""The inference thread: hands the newest frames and the newest model to the decider."""
+
+import threading
+import time
+from collections.abc import Iterable, Sequence
+
+from edge_runtime.daemon import settings as modes
+from edge_runtime.daemon.deciding.decider import Decider, Eye, Showing
+from edge_runtime.daemon.deciding.parts import PartWatcher
+from edge_runtime.daemon.deciding.sorter import Sorter
+from edge_runtime.daemon.deciding.steady import EveryFrame, SteadyState
+from edge_runtime.daemon.deciding.visits import VisitWatcher
+from edge_runtime.daemon.events import Emit, Event
+from edge_runtime.daemon.stage import Stage
+from edge_runtime.errors import BadInput
+from edge_runtime.learner import Learner
+from edge_runtime.vision.cameras import Capture, Frame
+
+
+class FrameLoop:
+    def __init__(
+        self, learner: Learner, settings: modes.Settings, capture: Capture, stage: Stage, sorter: Sorter, emit: Emit
+    ) -> None:
+        self._learner, self._capture, self._stage, self._sorter, self._emit = (learner, capture, stage, sorter, emit)
+        self._mode = settings.decide
+        self._eye = Eye(learner.backbone, learner.model)
+        self._decider = self._new_decider()
+        self._frame_at = 0.0
+        self._awake, self._stopped = threading.Event(), False
+        self.busy_since: float | None = None
+        self.problem = "it sends no frames"
+        """Why nothing is being decided, if nothing is."""
+
+    def wake(self) -> None:
+        self._awake.set()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.wake()
+
+    def run(self) -> None:
+        while self._awake.wait() and not self._stopped:
+            self._awake.clear()
+            self.busy_since = time.monotonic()
+            try:
+                self._turn(self._capture.take())
+                self.problem = "it sends no frames"
+            except BadInput as error:
+                self.problem = f"its frames cannot be used ({error})"
+            self.busy_since = None
+
+    def _turn(self, frames: Sequence[Frame]) -> None:
+        model, old = self._learner.model, self._eye.model
+        if model is not old:
+            self._eye = Eye(self._learner.backbone, model)
+        if model.region != old.region or not self._stage.available:
+            self._decider = self._new_decider()  # What it remembers is about another scene.
+        elif model is not old:
+            self._present(self._decider.reconsider(self._eye, time.monotonic()), self._frame_at)
+        frame_at = frames[-1].at if frames else self._frame_at
+        self._present(self._decider.step(frames, self._eye, time.monotonic()), frame_at)
+        self._frame_at = frame_at
+        self._stage.present(None, frame_at, time.monotonic())
+
+    def _present(self, results: Iterable[Showing | Event], frame_at: float) -> None:
+        for result in results:
+            if isinstance(result, Showing):
+                self._stage.present(result, frame_at, time.monotonic())
+            else:
+                self._emit(result)
+
+    def _new_decider(self) -> Decider:
+        match self._mode:
+            case modes.Frames():
+                return EveryFrame(self._mode)
+            case modes.State():
+                return SteadyState(self._mode)
+            case modes.Parts():
+                return PartWatcher(self._mode, self._sorter)
+            case modes.Visits():
+                return VisitWatcher(self._mode)

@@ -1,0 +1,140 @@
+"""Starts the daemon's threads, watches over them, and stops them in order."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from edge_runtime.daemon import events, systemd
+from edge_runtime.daemon.config import check_classes
+from edge_runtime.daemon.control import ControlServer
+from edge_runtime.daemon.deciding import parts
+from edge_runtime.daemon.deciding.sorter import Sorter
+from edge_runtime.daemon.frame_loop import FrameLoop
+from edge_runtime.daemon.panels import Panels
+from edge_runtime.daemon.presses import Presses
+from edge_runtime.daemon.settings import Parts, Settings
+from edge_runtime.daemon.stage import STALE, Stage
+from edge_runtime.daemon.wire import Health
+from edge_runtime.errors import EdgeRuntimeError
+from edge_runtime.learner import Learner
+from edge_runtime.vision.cameras import Capture, Source
+from firmware_bridge.panel import Input, Panel, Press
+
+log = logging.getLogger(__name__)
+
+# Work that takes longer than this has hung. A press may have to wait for a `verify` of a large state.
+INFERENCE_LIMIT, LEARNING_LIMIT = 10.0, 300.0
+
+_TICK = 0.25
+_EVENTS = 10_000
+
+
+class Daemon:
+    """`listener` hears the events on a thread of its own, so a slow one holds nothing up."""
+
+    def __init__(self, learner: Learner, settings: Settings, source: Source, listener: events.Emit) -> None:
+        check_classes(settings, learner.status().classes)
+        self._learner, self._settings, self._listener = learner, settings, listener
+        self._panels = Panels(settings)
+        learner.warm_up()
+        self._events: queue.Queue[events.Event | None] = queue.Queue(_EVENTS)
+        self._nudges: queue.SimpleQueue[None] = queue.SimpleQueue()  # Unlike an Event, safe in a signal handler.
+        self._capture = Capture(source, parts.BACKLOG if isinstance(settings.decide, Parts) else 1)
+        self._stage = Stage(settings, self._panels.show, self._emit, time.monotonic())
+        self._sorter = Sorter(settings, self._panels.pulse, self._emit, partial(self._nudges.put, None))
+        self._loop = FrameLoop(learner, settings, self._capture, self._stage, self._sorter, self._emit)
+        self._presses = Presses(learner, settings.buttons, self._stage, self._emit, self._loop.wake)
+        self._stopping = False
+        self._crashed: str | None = None
+
+    def run(self) -> None:
+        """Returns after `stop`, or at the end of a finite source."""
+        with ExitStack() as stack:
+            start = partial(self._start, stack)
+            start("events", self._announce, partial(self._emit, None))
+            for panel in self._panels.all:
+                start(panel.name, partial(panel.run, self._deliver, partial(_report, panel)), panel.stop)
+                panel.tried.wait(2)  # Opening a port drops what was sent before, so this comes before `ready`.
+            start("learning", self._presses.run, self._presses.stop, patience=30)
+            start("inference", self._loop.run, self._loop.stop)
+            start("capture", partial(self._capture.run, self._loop.wake, self._lose_source), self._capture.stop)
+            try:
+                control = ControlServer(self._learner, self._health, self._loop.wake)
+                start("control", control.run, control.stop)
+            except OSError as error:
+                log.warning("Other commands cannot change the state while this runs: %s", error)
+            systemd.notify("READY=1")
+            self._supervise()
+            systemd.notify("STOPPING=1")
+        if self._crashed:
+            raise EdgeRuntimeError(f"The daemon stopped because its {self._crashed}. Nothing acknowledged is lost.")
+
+    def stop(self) -> None:
+        """Safe in a signal handler."""
+        self._stopping = True
+        self._nudges.put(None)
+
+    def _start(
+        self, stack: ExitStack, name: str, run: Callable[[], None], stop: Callable[[], None], patience: float = 1
+    ) -> None:
+        def guarded() -> None:
+            try:
+                run()
+            except Exception as error:
+                log.exception("The %s thread failed.", name)
+                self._crashed = f"{name} thread failed: {error}"
+            self.stop()
+
+        # A thread that is stuck in a driver must not keep the process alive.
+        thread = threading.Thread(target=guarded, name=name, daemon=True)
+        thread.start()
+        stack.callback(thread.join, patience)
+        stack.callback(stop)
+
+    def _supervise(self) -> None:
+        interval, report_at = systemd.watchdog_interval(), 0.0
+        while not self._stopping:
+            now = time.monotonic()
+            inference, learning = (now - (since or now) for since in (self._loop.busy_since, self._presses.busy_since))
+            source_problem = f"{self._capture.source.name}: {self._loop.problem}"
+            self._stage.check("inference is stuck" if inference > STALE / 2 else source_problem, now)
+            due = self._sorter.expire(now, "late" if self._stage.available and inference else "unavailable")
+            if interval and now >= report_at and inference < INFERENCE_LIMIT and learning < LEARNING_LIMIT:
+                systemd.notify("WATCHDOG=1")
+                report_at = now + interval
+            with suppress(queue.Empty):
+                self._nudges.get(timeout=min(_TICK, max(due - now, 0) if due else _TICK))
+
+    def _deliver(self, event: Input) -> None:
+        if isinstance(event, Press):
+            if not self._stopping:
+                self._presses.submit(event)
+            elif not event.receipt:  # The firmware repeats its press to the next daemon, which knows the receipts.
+                event.answer(False, "the daemon is stopping")
+        elif isinstance(mode := self._settings.decide, Parts) and mode.trigger == "sensor":
+            self._sorter.add(event.at)
+            self._loop.wake()
+
+    def _lose_source(self, reason: str) -> None:
+        self._stage.lose(reason, time.monotonic())
+
+    def _health(self) -> Health:
+        camera = None if self._stage.available else self._stage.problem or "no frame yet"
+        panels = {panel.name: panel.problem for panel in self._panels.all}
+        return Health(self._settings.mode, {self._capture.source.name: camera} | panels)
+
+    def _emit(self, event: events.Event | None) -> None:
+        with suppress(queue.Full):  # Nobody has read for a long time.
+            self._events.put_nowait(event)
+
+    def _announce(self) -> None:
+        while event := self._events.get():
+            self._listener(event)
+
+
+def _report(panel: Panel, problem: str | None) -> None:
+    log.warning("%s: %s.", panel.name, f"{problem}. Trying again until it works" if problem else "connected")

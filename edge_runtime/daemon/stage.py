@@ -1,0 +1,117 @@
+"""What people are shown now, and what they were shown a moment ago, when they pressed."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from edge_runtime.daemon import events
+from edge_runtime.daemon.deciding.decider import Showing
+from edge_runtime.daemon.settings import Settings
+from edge_runtime.errors import BadInput
+from firmware_bridge.panel import Display, Mood
+
+# With no frame dealt with for this long, the decision is withdrawn.
+STALE = 3.0
+
+# How far back a press may reach. The firmware repeats one for this long.
+_MEMORY = 10.0
+
+_NOTHING = Showing(None, None)
+
+
+class Stage:
+    """Any thread may call it. Times are arguments."""
+
+    def __init__(self, settings: Settings, show: Callable[[Display], None], emit: events.Emit, now: float) -> None:
+        self._settings, self._show, self._emit = settings, show, emit
+        self._lock = threading.Lock()
+        self._history: deque[tuple[float, Showing]] = deque([(-math.inf, _NOTHING)])
+        self._display: Display | None = None
+        self._fresh_at, self._lost_at = now, -math.inf
+        self._ready = False
+        self._told: tuple[str | None, str | None] | None = None
+        self.available = False
+        self.problem: str | None = None
+        self._update(now)
+
+    def present(self, showing: Showing | None, frame_at: float, now: float) -> None:
+        """A frame from `frame_at` was dealt with. `showing` is None if that changed nothing."""
+        with self._lock:
+            if now - frame_at > STALE or frame_at <= self._lost_at:
+                return
+            self._fresh_at = frame_at
+            if showing:
+                self._record(showing, now)
+            if not self.available:
+                self.available = True
+                if self.problem:
+                    self.problem = None
+                    self._emit(events.Available())
+                if not self._ready:
+                    self._ready = True
+                    self._emit(events.Ready())
+            if showing and (prediction := showing.prediction):
+                if showing.is_new or self._told != (prediction.label, prediction.best):
+                    self._emit(events.Decided.of(prediction))
+                self._told = prediction.label, prediction.best
+            self._update(now)
+
+    def lose(self, reason: str, now: float) -> None:
+        with self._lock:
+            self._lose(reason, now)
+
+    def check(self, reason: str, now: float) -> None:
+        """Become unavailable, for this reason, if frames have stopped."""
+        with self._lock:
+            if not self.problem and now - self._fresh_at > STALE:
+                self._lose(reason, now)
+
+    def seen_at(self, at: float) -> Showing:
+        """What was showing when a button went down. It has a subject."""
+        with self._lock:
+            self.require_available()
+            showing = next((each for since, each in reversed(self._history) if since <= at), None)
+        if not showing:
+            raise BadInput("the frame of that press is gone")
+        if not showing.subject:
+            raise BadInput("nothing was showing at that moment")
+        if at > showing.until:
+            raise BadInput("too late for what was last shown")
+        return showing
+
+    def require_available(self) -> None:
+        if not self.available:
+            raise BadInput("the camera is unavailable")
+
+    def _lose(self, reason: str, now: float) -> None:
+        self._lost_at = now
+        if not self.problem:
+            self._record(_NOTHING, now)
+            self.available, self._told = False, None
+            self._emit(events.Unavailable(reason))
+            self._update(now)
+        self.problem = reason
+
+    def _record(self, showing: Showing, now: float) -> None:
+        self._history.append((now, showing))
+        while self._history[1][0] < now - _MEMORY:
+            self._history.popleft()
+
+    def _update(self, now: float) -> None:
+        settings, showing = self._settings, self._history[-1][1]
+        if not self.available:
+            # On a belt the safe output is pulsed for each part instead.
+            display = Display(outputs=frozenset() if settings.mode == "parts" else settings.outputs_for(None))
+        elif not showing.prediction or now > showing.until:
+            display = Display(Mood.SURE)
+        else:
+            label = showing.prediction.label
+            display = Display(
+                Mood.UNKNOWN if label is None else Mood.SURE,
+                frozenset(number for number, name in settings.buttons.items() if name == label),
+                settings.outputs_for(label) if showing.holds_outputs else frozenset(),
+            )
+        if display != self._display:
+            self._display = display
+            self._show(display)

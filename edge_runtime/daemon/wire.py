@@ -1,0 +1,80 @@
+"""How commands and their results travel over the daemon's socket."""
+
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from edge_runtime.bulk import BATCH_BYTES
+from edge_runtime.head import Prediction
+from edge_runtime.learner import Status
+from edge_runtime.replay import Verification
+from edge_runtime.store.folder import SOCKET
+from edge_runtime.store.records import Example, Taught, Undone
+from edge_runtime.vision.pictures import MAX_BYTES
+from edge_runtime.vision.region import Region
+
+_LENGTH = struct.Struct("<I")
+_MAX_MESSAGE = MAX_BYTES + 2 * BATCH_BYTES
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    mode: str
+    devices: dict[str, str | None]
+    """The source and each panel, with its problem or None."""
+
+
+# Each command's arguments and result. Pictures are bytes: the daemon opens no path for a client.
+COMMANDS: dict[str, tuple[Any, Any]] = {
+    "teach_batch": (tuple[list[tuple[bytes, str, str]], int | None], tuple[list[Taught | str], int | None]),
+    "predict_batch": (tuple[list[bytes]], list[Prediction | str]),
+    "undo": (tuple[()], Undone),
+    "relabel": (tuple[str | int, ...], list[Taught]),
+    "forget": (tuple[int, ...], int),
+    "rename_class": (tuple[str, str], int),
+    "merge_classes": (tuple[str, str], int),
+    "remove_class": (tuple[str], int),
+    "set_region": (tuple[Region], int),
+    "examples": (tuple[str | None], list[Example]),
+    "picture": (tuple[int], bytes),
+    "status": (tuple[()], Status),
+    "verify": (tuple[()], Verification),
+    "rebuild": (tuple[()], None),
+    "health": (tuple[()], Health),
+}
+
+
+def send(stream: BufferedIOBase, name: str, body: object) -> None:
+    """A request names its command. A reply names its error's type, or nothing."""
+    data = msgspec.msgpack.encode((name, body))
+    stream.write(_LENGTH.pack(len(data)))
+    stream.write(data)
+    stream.flush()
+
+
+def receive(stream: BufferedIOBase) -> tuple[str, msgspec.Raw]:
+    """Raises EOFError when the other side has gone, or speaks something else."""
+    try:
+        (length,) = _LENGTH.unpack(stream.read(_LENGTH.size))
+        if length > _MAX_MESSAGE:
+            raise EOFError
+        return msgspec.msgpack.decode(stream.read(length), type=tuple[str, msgspec.Raw])
+    except (struct.error, msgspec.DecodeError) as error:
+        raise EOFError from error
+
+
+@contextmanager
+def address(folder: Path) -> Iterator[str]:
+    """The socket's path, spelled so that it fits the 108 bytes allowed however deep the folder is."""
+    descriptor = os.open(folder, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{SOCKET}"
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,6 @@
+"""Tests each part of an installation, and says how to fix what fails."""
+
+from edge_runtime.doctor.checks import examine
+from edge_runtime.doctor.finding import Finding, Person
+
+__all__ = ["Finding", "Person", "examine"]

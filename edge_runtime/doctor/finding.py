@@ -1,0 +1,20 @@
+"""What a check gives, and whom it may ask."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    check: str
+    ok: bool | None
+    """None if it was skipped."""
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    """Someone at the device."""
+
+    tell: Callable[[str], None]
+    confirm: Callable[[str], bool]
