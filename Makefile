@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-device lint bench
 
 demo: $(VENV)/.has-all
 	$(BIN)/edge-runtime demo
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest -q
+
+# As root on x86-64 Debian 12. It installs the emulators that it lacks.
+test-device: $(VENV)/.has-test
+	$(BIN)/pytest -v -s -m device --timeout 3600
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -54,7 +54,7 @@ class Learner(Bulk):
         self._loaded_replica: Replica | None = None
         with ExitStack() as stack:
             if not read_only:
-                stack.callback(state_folder.WriterLock(folder).release)
+                stack.enter_context(state_folder.writer_lock(folder))
             self._journal = Journal(folder, writable=not read_only)
             stack.callback(self._close_journal)
             self._binding = Binding(folder, self._journal, backbone)

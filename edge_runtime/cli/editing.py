@@ -1,6 +1,5 @@
 """The commands that change what was taught."""
 
-from contextlib import ExitStack
 from enum import Enum
 from typing import Annotated
 
@@ -110,7 +109,7 @@ def region(
 
 def repair(state: options.State = None, as_json: options.Json = False) -> None:
     """Solve the head again from the journal. A damaged journal is set aside, and its readable examples kept."""
-    from edge_runtime.store.folder import WriterLock, locate
+    from edge_runtime.store.folder import locate, writer_lock
     from edge_runtime.store.salvage import salvage
 
     try:
@@ -123,9 +122,8 @@ def repair(state: options.State = None, as_json: options.Json = False) -> None:
         sentence = f"The journal is whole. Solved the head again from {count(checked.examples, 'example')}."
         report(as_json, sentence, kept=checked.examples, lost=[], set_aside=None)
         return
-    with ExitStack() as stack:
-        stack.callback(WriterLock(locate(state)).release)
-        saved = salvage(locate(state))
+    with writer_lock(folder := locate(state)):
+        saved = salvage(folder)
     with options.reach(state) as learner:
         learner.rebuild()
     if saved.lost:

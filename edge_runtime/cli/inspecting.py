@@ -48,8 +48,10 @@ def status(state: options.State = None, as_json: options.Json = False) -> None:
     say(f"Input     {spec.preprocessing}")
     say(f"Region    {now.region}")
     say(f"Daemon    running in mode {health.mode}" if health else "Daemon    not running")
-    for name, problem in health.devices.items() if health else ():
-        say(f"          {name}: {problem or 'ok'}")
+    if health:
+        for name, problem in health.devices.items():
+            say(f"          {name}: {problem or 'ok'}")
+        say(f"Decision  {(health.decision.label or 'unknown') if health.decision else 'none'}")
     say("")
     show_classes(now.classes)
 

@@ -1,5 +1,6 @@
 """The commands that use the camera and the buttons: run, doctor and demo."""
 
+import os
 import signal
 import sys
 import time
@@ -40,6 +41,7 @@ def run(
         str | None, typer.Option(metavar="NAME", help="frames (the default), state, parts or visits.")
     ] = None,
     once: Annotated[bool, typer.Option("--once", help="Stop at the end of a video or folder.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Only check the settings and get the model ready.")] = False,
     backbone: options.Backbone = None,
     mean: options.Mean = None,
     std: options.Std = None,
@@ -66,9 +68,16 @@ def run(
     # A pulse must not wait the usual 5 ms for each thread that wants the interpreter.
     sys.setswitchinterval(0.001)
     with Learner.open(
-        settings.state, choice, models=settings.models, threads=settings.threads, provider=settings.provider
+        settings.state,
+        choice,
+        models=settings.models,
+        threads=settings.threads,
+        provider=settings.provider,
+        read_only=check,
     ) as learner:
         daemon = Daemon(learner, settings, camera, lambda event: _print(event, as_json))
+        if check:
+            return
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: daemon.stop())
         daemon.run()
@@ -149,5 +158,5 @@ def _print(event: "Event", as_json: bool) -> None:
     with suppress(OSError):  # The line goes on, even if whoever read this has gone.
         if as_json:
             emit(event)
-        else:
+        elif not (event.is_routine and "JOURNAL_STREAM" in os.environ):  # The system's log would wear the flash.
             say(f"{time.strftime('%H:%M:%S')}  {event}" if sys.stdout.isatty() else event)

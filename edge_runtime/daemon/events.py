@@ -9,7 +9,10 @@ from edge_runtime.head import Prediction
 
 
 class Event(Struct, frozen=True, tag=str.lower, tag_field="event"):
-    pass
+    @property
+    def is_routine(self) -> bool:
+        """Whether it may come many times a second while all is well."""
+        return isinstance(self, Decided) or (isinstance(self, Part) and self.outcome == "decided")
 
 
 class Ready(Event, frozen=True):

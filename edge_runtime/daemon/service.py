@@ -125,7 +125,7 @@ class Daemon:
     def _health(self) -> Health:
         camera = None if self._stage.available else self._stage.problem or "no frame yet"
         panels = {panel.name: panel.problem for panel in self._panels.all}
-        return Health(self._settings.mode, {self._capture.source.name: camera} | panels)
+        return Health(self._settings.mode, self._stage.showing.prediction, {self._capture.source.name: camera} | panels)
 
     def _emit(self, event: events.Event | None) -> None:
         with suppress(queue.Full):  # Nobody has read for a long time.

@@ -35,6 +35,10 @@ class Stage:
         self.problem: str | None = None
         self._update(now)
 
+    @property
+    def showing(self) -> Showing:
+        return self._history[-1][1]
+
     def present(self, showing: Showing | None, frame_at: float, now: float) -> None:
         """A frame from `frame_at` was dealt with. `showing` is None if that changed nothing."""
         with self._lock:
@@ -99,7 +103,7 @@ class Stage:
             self._history.popleft()
 
     def _update(self, now: float) -> None:
-        settings, showing = self._settings, self._history[-1][1]
+        settings, showing = self._settings, self.showing
         if not self.available:
             # On a belt the safe output is pulsed for each part instead.
             display = Display(outputs=frozenset() if settings.mode == "parts" else settings.outputs_for(None))

@@ -1,6 +1,5 @@
 """How commands and their results travel over the daemon's socket."""
 
-import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import Any
 import msgspec
 
 from edge_runtime.bulk import BATCH_BYTES
+from edge_runtime.files import opened_folder
 from edge_runtime.head import Prediction
 from edge_runtime.learner import Status
 from edge_runtime.replay import Verification
@@ -27,6 +27,7 @@ _MAX_MESSAGE = MAX_BYTES + 2 * BATCH_BYTES
 @dataclass(frozen=True, slots=True)
 class Health:
     mode: str
+    decision: Prediction | None
     devices: dict[str, str | None]
     """The source and each panel, with its problem or None."""
 
@@ -73,8 +74,5 @@ def receive(stream: BufferedIOBase) -> tuple[str, msgspec.Raw]:
 @contextmanager
 def address(folder: Path) -> Iterator[str]:
     """The socket's path, spelled so that it fits the 108 bytes allowed however deep the folder is."""
-    descriptor = os.open(folder, os.O_PATH)
-    try:
+    with opened_folder(folder) as descriptor:
         yield f"/proc/self/fd/{descriptor}/{SOCKET}"
-    finally:
-        os.close(descriptor)

@@ -136,7 +136,7 @@ def _subtract_pending(gains: Array, signs: Array, pending: int, vector: Array, o
     """Turn out = T · vector into N⁻¹ · vector, and leave sⱼ gⱼᵀ vector in `shares`."""
     for j in range(pending):
         gain = gains[j]
-        share = shares[j] = signs[j] * _dot(gain, vector)
+        share = shares[j] = signs[j] * _dot(vector, gain)
         for i in range(out.size):
             out[i] -= share * gain[i]
 
@@ -182,7 +182,7 @@ def step(
         _times_vectors(triangle, rows[:count], gains[pending : pending + count], pending % 2 == 0)
         for i in range(count):
             for output in range(outputs):
-                fitted[output, i] = _dot(solution[output], rows[i])
+                fitted[output, i] = _dot(rows[i, :size], solution[output])
     else:
         for u in range(size):
             for i in range(TILE):
@@ -199,9 +199,9 @@ def step(
     # Factor S = ±I + A N⁻¹ Aᵀ as ±C Cᵀ, row by row. Then g = C⁻¹ A N⁻¹, and `fitted` becomes C⁻¹ (L − A X).
     shares = np.empty(pending + count)
     for i in range(count):
-        gain = gains[pending + i]
-        _subtract_pending(gains, signs, pending + i, rows[i], gain, shares)
-        pivot = 1.0 + sign * _dot(rows[i], gain)
+        row, gain = rows[i, :size], gains[pending + i, :size]
+        _subtract_pending(gains, signs, pending + i, row, gain, shares)
+        pivot = 1.0 + sign * _dot(row, gain)
         if not _MARGIN < pivot < math.inf:
             return False
         scale = 1.0 / math.sqrt(pivot)

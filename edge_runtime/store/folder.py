@@ -2,12 +2,14 @@
 
 import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 
 from edge_runtime.errors import StateBusy, StorageError
-from edge_runtime.files import make_folder
+from edge_runtime.files import make_folder, opened_folder
 
 SERVICE_STATE = Path("/var/lib/edge-runtime")
 
@@ -35,22 +37,18 @@ def locate(chosen: str | os.PathLike[str] | None = None) -> Path:
     return folder
 
 
-class WriterLock:
+@contextmanager
+def writer_lock(folder: Path) -> Iterator[None]:
     """Held on the folder itself, so it needs no free space, and it ends with the process."""
-
-    def __init__(self, folder: Path) -> None:
+    try:
+        make_folder(folder, mode=0o750)
+    except OSError as error:
+        raise StorageError(f"{folder} cannot be created: {error.strerror}. Choose another with --state.") from error
+    with opened_folder(folder) as descriptor:
         try:
-            make_folder(folder, mode=0o750)
-            self._descriptor = os.open(folder, os.O_RDONLY)
-        except OSError as error:
-            raise StorageError(f"{folder} cannot be created: {error.strerror}. Choose another with --state.") from error
-        try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            self.release()
             raise StateBusy(
                 f"{folder} is in use by another process. Wait for it to end, stop it, or choose another state."
             ) from None
-
-    def release(self) -> None:
-        os.close(self._descriptor)
+        yield

@@ -12,7 +12,7 @@ import msgspec
 import platformdirs
 
 from edge_runtime.errors import BackboneError
-from edge_runtime.files import make_folder, write_atomically
+from edge_runtime.files import make_folder, opened_folder, write_atomically
 from edge_runtime.vision import runtime
 from edge_runtime.vision.preprocess import Preprocessing
 
@@ -74,8 +74,8 @@ def graph(name: str, folder: Path, *, int8: bool) -> Path:
         if path := _cached_graph(name, folder, int8=int8):
             return path
         make_folder(folder)
-        with (folder / ".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with opened_folder(folder) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
             return _cached_graph(name, folder, int8=int8) or _write_graph(name, folder, int8)
     except OSError as error:
         raise BackboneError(

@@ -19,8 +19,9 @@ _TOLERANCE = 0.12
 
 _ADAPTATION = 0.05
 
-# Blocked for this long with parts still moving, the barrier has a wrong idea of the empty belt.
-_RELEARN = 5.0
+# Blocked through this many seconds of movement, the barrier has a wrong idea of the empty belt.
+_RELEARN = 3.0
+_SAMPLES = 200
 
 
 class PartWatcher(Decider):
@@ -62,29 +63,27 @@ class Barrier:
         self._motion = settings.motion
         self._stripe = np.s_[:, 22:26] if settings.belt == "horizontal" else np.s_[22:26]
         self._belt: Thumbnail | None = None
-        self._blocked: list[Thumbnail] = []
-        self._blocked_since = 0.0
+        self._blocked: deque[Thumbnail] = deque(maxlen=_SAMPLES)
+        self._moved, self._last_at = 0.0, 0.0
 
     def is_broken_by(self, thumbnail: Thumbnail, at: float) -> bool:
         """True once for each part, as its front edge arrives."""
         if self._belt is None:
             self._belt = thumbnail.copy()
+        elapsed, self._last_at = at - self._last_at, at
         differs = changed(thumbnail, self._belt, any_light=True)
         covered = differs[self._stripe].mean()
         # It takes less to keep the barrier blocked than to break it, so that an edge cannot count twice.
         if covered < self._motion / (2 if self._blocked else 1):
-            self._blocked = []
+            self._blocked.clear()
             self._belt[~differs] += _ADAPTATION * (thumbnail - self._belt)[~differs]
             return False
-        if not self._blocked:
-            self._blocked, self._blocked_since = [thumbnail], at
+        self._blocked.append(thumbnail)
+        if len(self._blocked) == 1:
+            self._moved = 0.0
             return True
-        if changed(thumbnail, self._blocked[-1]).mean() < self._motion / 10:
-            self._blocked_since = max(self._blocked_since, at - _RELEARN / 2)  # A halted belt is no fault.
-        elif at - self._blocked_since < _RELEARN:
-            self._blocked.append(thumbnail)
-            del self._blocked[:-200]
-        else:
-            self._belt = np.median(self._blocked, axis=0)
-            self._blocked, self._blocked_since = [thumbnail], at
+        if changed(thumbnail, self._blocked[-2]).mean() >= self._motion / 10:  # A halted belt is no fault.
+            self._moved += elapsed
+        if self._moved > _RELEARN:
+            self._belt, self._moved = np.median(np.array(self._blocked), axis=0), 0.0
         return False

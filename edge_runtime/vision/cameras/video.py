@@ -1,6 +1,7 @@
 """USB cameras, network streams and video files, through PyAV."""
 
 import errno
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -63,7 +64,12 @@ def stream(url: str, _stopped: threading.Event) -> Renders:
         "fpsprobesize": "0",
     }
     with _explained(), av.open(url, "r", container_options=settings, timeout=(OPEN_TIMEOUT, TIMEOUT)) as container:
+        last = math.inf
         for _, render in _renders(container):
+            # When a read times out, FFmpeg first hands over the old frame that it still held.
+            if time.monotonic() - last >= TIMEOUT:
+                raise SourceLost("it sends no frames")
+            last = time.monotonic()
             yield render
 
 

@@ -1,0 +1,182 @@
+"""Recorded scenes replayed through the real backbone, on a clock of the test's own."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageEnhance
+
+from edge_runtime import Learner
+from edge_runtime.daemon import events
+from edge_runtime.daemon.deciding.decider import Eye, Showing, Subject
+from edge_runtime.daemon.deciding.parts import PartWatcher
+from edge_runtime.daemon.deciding.sorter import Sorter
+from edge_runtime.daemon.deciding.steady import SteadyState
+from edge_runtime.daemon.deciding.visits import VisitWatcher
+from edge_runtime.daemon.settings import Output, Parts, Settings, State, Visits
+from edge_runtime.daemon.stage import Stage
+from edge_runtime.demo import belt
+from edge_runtime.errors import BadInput
+from edge_runtime.head import Prediction
+from edge_runtime.store.records import Sight
+from edge_runtime.vision.cameras import Frame
+from firmware_bridge.panel import Display, Mood, Pulse
+from tests.samples import photographs, washers
+
+TEMPLE, FLOWER = (image.resize((320, 240)) for image in photographs())
+EMPTY = Image.new("RGB", (320, 240), (44, 62, 58))
+
+
+class CountingEye(Eye):
+    looks = 0
+
+    def look(self, frame):
+        self.looks += 1
+        return super().look(frame)
+
+
+@pytest.fixture(scope="module")
+def taught(tmp_path_factory):
+    with Learner.open(tmp_path_factory.mktemp("state")) as learner:
+        list(learner.teach_many([*washers(45, first=300), (TEMPLE, "temple"), (FLOWER, "flower")]))
+        yield learner
+
+
+@pytest.fixture
+def eye(taught):
+    return CountingEye(taught.backbone, taught.model)
+
+
+def frame(at, image):
+    return Frame(at, lambda _: image)
+
+
+def replay(decider, eye, images, rate=4, start=0.0):
+    times = (start + index / rate for index in range(len(images)))
+    return [each for at, image in zip(times, images, strict=True) for each in decider.step([frame(at, image)], eye, at)]
+
+
+def grainy(image, count):
+    rng = np.random.default_rng(0)
+    pixels = np.asarray(image)
+    return [
+        Image.fromarray((pixels + rng.normal(0, 8, pixels.shape)).clip(0, 255).astype(np.uint8)) for _ in range(count)
+    ]
+
+
+def test_a_state_ignores_a_blip_and_follows_a_change(eye):
+    shown = replay(SteadyState(State()), eye, [TEMPLE] * 4 + [FLOWER] * 3 + [TEMPLE] * 4 + [FLOWER] * 8)
+    assert [each.prediction.label for each in shown] == ["temple"] * 9 + ["flower"]
+    assert eye.predict(shown[1].subject.features).label == "flower"
+
+
+def test_a_still_scene_is_hardly_looked_at(eye):
+    replay(SteadyState(State()), eye, grainy(TEMPLE, 60))
+    assert eye.looks == 3
+
+
+def test_a_visit_has_one_label_and_one_example(eye):
+    cloud = ImageEnhance.Brightness(TEMPLE).enhance(0.7)
+    scene = [TEMPLE] * 4 + [cloud] * 4 + grainy(FLOWER, 6) + [TEMPLE] * 4 + [belt.picture(0), FLOWER] + [TEMPLE] * 14
+    *shown, last, visit = replay(VisitWatcher(Visits()), eye, scene)
+    assert (visit.label, visit.frames, visit.seconds) == ("flower", 8, 2.75)
+    assert {each.subject for each in shown} == {last.subject}
+    assert eye.predict(last.subject.to_label().features).label == "flower"
+    assert (last.holds_outputs, last.until) == (False, 7.75 + 30)
+
+
+def test_a_visitor_that_never_leaves_becomes_the_background(eye):
+    results = replay(VisitWatcher(Visits(longest=2)), eye, [TEMPLE] + [FLOWER] * 30)
+    assert [each.frames for each in results if isinstance(each, events.Visit)] == [9]
+
+
+class Belt:
+    def __init__(self, **parts):
+        outputs = {1: Output(["cracked"], 0.5), 2: Output(["rusty"], 0.8, 0.1), 3: Output([], 1.0)}
+        self.pulses, self.events = [], []
+        settings = Settings(outputs=outputs, safe_output=3, decide=Parts(**parts))
+        self.sorter = Sorter(settings, self.pulses.append, self.events.append, lambda: None)
+        self.watcher = PartWatcher(settings.decide, self.sorter)
+
+
+def test_parts_in_flight_get_one_decision_each_from_their_own_frame(eye):
+    line = Belt()
+    for part in range(4):
+        line.sorter.add(part / 10)
+    shown = list(line.watcher.step([frame(step / 30, belt.picture(step / 3)) for step in range(11)], eye, 0.35))
+    kinds = [belt.kind_of(part) for part in range(4)]
+    assert [each.label for each in line.events] == [each.prediction.label for each in shown] == kinds
+    gates = {"cracked": (1, 0.5, 0.05), "rusty": (2, 0.8, 0.1)}
+    expected = [(part, *gates[kind]) for part, kind in enumerate(kinds) if kind in gates]
+    assert line.pulses == [Pulse(output, part / 10 + delay, length) for part, output, delay, length in expected]
+    assert line.sorter.expire(9, "late") is None
+    assert len(line.events) == 4
+
+
+def test_unknown_late_and_unseen_parts_go_to_the_safe_output(eye):
+    line = Belt()
+    line.sorter.add(0)
+    list(line.watcher.step([frame(0, Image.new("RGB", (99, 99)))], eye, 0))
+    line.sorter.add(1)
+    assert list(line.watcher.step([frame(1.3, belt.picture(0))], eye, 1.3)) == [Showing(None, None)]
+    line.sorter.add(2)
+    (part,) = line.sorter.waiting()
+    assert line.sorter.expire(2.4, "late") == pytest.approx(2.46)
+    line.sorter.expire(2.47, "late")
+    line.sorter.decide(part, "cracked")
+    assert [each.outcome for each in line.events] == ["unknown", "unavailable", "late"]
+    assert line.pulses == [Pulse(3, at + 1.0, 0.05) for at in range(3)]
+
+
+def test_motion_triggers_once_a_part_even_if_the_belt_halts(eye):
+    line = Belt(trigger="motion", look_after=0.2)
+    positions = [*np.arange(0.5, 3, 1 / 25), *[3] * 300, *np.arange(3, 6.5, 1 / 25)]
+    replay(line.watcher, eye, [belt.picture(position) for position in positions], rate=30)
+    assert [each.label for each in line.events] == [belt.kind_of(part) for part in range(1, 7)]
+
+
+def test_motion_recovers_from_a_part_that_was_there_at_the_start(eye):
+    line = Belt(trigger="motion")
+    images = [TEMPLE] + [belt.picture(step % 10 / 10 - 0.5) if step % 30 < 10 else EMPTY for step in range(600)]
+    replay(line.watcher, eye, images[:421], rate=30)
+    line.events.clear()
+    replay(line.watcher, eye, images[421:], rate=30, start=421 / 30)
+    assert len(line.events) == 6
+
+
+def showing(label, **more):
+    return Showing(Subject(Sight(b"", np.zeros(1), b"")), Prediction(label, label, 1, {}), **more)
+
+
+@pytest.fixture
+def stage():
+    settings = Settings(buttons={1: "a", 2: "b"}, outputs={1: Output(["b"]), 2: Output()}, safe_output=2)
+    displays, heard = [], []
+    stage = Stage(settings, displays.append, heard.append, 0)
+    stage.displays, stage.heard = displays, heard
+    return stage
+
+
+def test_a_press_gets_what_was_showing_when_it_went_down(stage):
+    first, second = showing("a"), showing("b", until=7)
+    stage.present(first, 1, 1.1)
+    stage.present(second, 2, 2.1)
+    assert (stage.seen_at(2.05), stage.seen_at(2.1)) == (first, second)
+    for at, cause in ((1, "nothing was showing"), (7.1, "too late")):
+        with pytest.raises(BadInput, match=cause):
+            stage.seen_at(at)
+    stage.present(showing("a"), 20, 20)
+    with pytest.raises(BadInput, match="gone"):
+        stage.seen_at(2.05)
+
+
+def test_a_stale_decision_is_withdrawn_until_a_fresh_frame_comes(stage):
+    stage.present(showing("b", holds_outputs=True), 1, 1)
+    stage.check("frozen", 3.9)
+    assert stage.displays[-1] == Display(Mood.SURE, {2}, {1})
+    stage.check("frozen", 4.1)
+    stage.present(showing("b"), 4, 4.2)
+    assert stage.displays[-1] == Display(Mood.UNAVAILABLE, set(), {2})
+    with pytest.raises(BadInput, match="unavailable"):
+        stage.seen_at(1.5)
+    stage.present(showing("b"), 5, 5)
+    kinds = [type(each).__name__ for each in stage.heard]
+    assert kinds == ["Ready", "Decided", "Unavailable", "Available", "Decided"]

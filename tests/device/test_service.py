@@ -1,0 +1,126 @@
+"""The real installer and unit, on a real kernel and systemd in QEMU. The tests build on each other."""
+
+import json
+
+import pytest
+
+from tests.processes import eventually
+from tools.rigs.guest import Guest
+
+pytestmark = pytest.mark.device
+
+SLOW = 600
+INSTALL = "/mnt/clone/deploy/install.sh --wheels /mnt/wheels --models /mnt/models"
+CAMERA = "modprobe vivid node_types=1 num_inputs=1 input_types=0"
+
+# Makes the network hang for as long as a file exists.
+HANG = """
+import os, time
+from edge_runtime.vision.backbone import Backbone
+features = Backbone.features
+def hanging(*arguments):
+    while os.path.exists("/run/hang"):
+        time.sleep(1)
+    return features(*arguments)
+Backbone.features = hanging
+"""
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    guest = Guest(tmp_path_factory.mktemp("guest"))
+    try:
+        guest.boot()
+        guest.run(f"useradd --create-home pi; SUDO_USER=pi {INSTALL}")
+        yield guest
+    finally:
+        guest.cut_power()
+
+
+def status(guest):
+    return json.loads(guest.run("runuser -u pi -- /usr/local/bin/edge-runtime status --json"))
+
+
+def log(guest):
+    return guest.run("journalctl -b -u edge-runtime -o cat")
+
+
+def restart(guest, script=""):
+    guest.run(f"{script}\nsystemctl restart edge-runtime")
+    eventually(lambda: status(guest)["daemon"]["decision"], SLOW)
+
+
+def test_a_32_bit_system_is_told_so(guest):
+    fake = "mkdir /tmp/32; printf '#!/bin/sh\\necho 32' >/tmp/32/getconf; chmod +x /tmp/32/getconf"
+    code, output = guest.attempt(f"{fake}; PATH=/tmp/32:$PATH {INSTALL}")
+    assert (code, "32-bit" in output) == (1, True)
+
+
+def test_the_unit_is_hardened_and_a_stranger_is_kept_out(guest):
+    print(guest.run("systemd-analyze security --threshold=25 edge-runtime | tail -1; exit ${PIPESTATUS[0]}"))
+    code, output = guest.attempt("runuser -u nobody -- /usr/local/bin/edge-runtime status")
+    assert (code, "Join its group" in output) == (1, True)
+
+
+def test_it_waits_for_the_camera_and_then_a_press_teaches_and_the_light_follows(guest):
+    assert "no such device" in status(guest)["daemon"]["devices"]["/dev/video0"]
+    guest.press(17)
+    eventually(lambda: "camera is unavailable" in log(guest))
+    guest.run(CAMERA)
+    eventually(lambda: "Ready" in log(guest), SLOW)
+    guest.press(27)
+    eventually(lambda: guest.is_high(6) and not guest.is_high(5))
+    assert status(guest)["classes"] == {"second": 1}
+    assert log(guest).count("Learned") == 1
+
+
+def test_a_boot_after_a_power_cut_remembers(guest):
+    guest.cut_power()
+    guest.boot()
+    guest.run(CAMERA)
+    eventually(lambda: guest.is_high(6) and not guest.is_high(5), SLOW)
+    assert status(guest)["classes"] == {"second": 1}
+
+
+def test_a_usb_serial_port_comes_late_is_unplugged_and_comes_back(guest):
+    port = "/dev/serial/by-id/usb-QEMU_QEMU_USB_SERIAL_A1-if00-port0"
+    restart(guest, f"sed -i '1i serial = \"{port}\"' /etc/edge-runtime/config.toml")
+    answers = guest.serial.makefile("rb")
+    for _ in range(2):
+        guest.plug_serial()
+        eventually(lambda: status(guest)["daemon"]["devices"][port] is None, SLOW)
+        guest.serial.sendall(b"PRESS 2\n")
+        assert answers.readline().startswith(b"ACK")
+        guest.unplug_serial()
+        eventually(lambda: status(guest)["daemon"]["devices"][port], SLOW)
+
+
+def test_a_hung_inference_thread_gets_the_service_restarted(guest):
+    hook = "/opt/edge-runtime/current/lib/python3.11/site-packages/hang"
+    restart(guest, f"cat >{hook}.py <<'END'\n{HANG}\nEND\necho 'import hang' >{hook}.pth")
+    guest.run("touch /run/hang")
+    eventually(lambda: "Watchdog timeout" in log(guest), SLOW)
+    guest.run(f"rm /run/hang {hook}.pth")
+    eventually(lambda: guest.attempt("systemctl is-active edge-runtime")[0] == 0, SLOW)
+    assert guest.run("systemctl show -P NRestarts edge-runtime") == "1"
+
+
+def test_an_upgrade_keeps_the_state_and_a_gpio_trigger_pulses_an_output(guest):
+    before = status(guest)["classes"]
+    slow = "-e 's/^delay = .*/delay = 4.0/' -e 's/^length = .*/length = 3.0/'"
+    guest.run(f"sed {slow} /mnt/clone/deploy/recipes/belt.toml >/tmp/belt.toml; {INSTALL} --config /tmp/belt.toml")
+    assert status(guest)["classes"] == before
+    assert guest.run("ls -d /opt/edge-runtime/release.* | wc -l") == "1"
+    guest.run("systemctl stop edge-runtime; runuser -u pi -- /usr/local/bin/edge-runtime classes remove second")
+    guest.run("systemctl start edge-runtime")
+    guest.press(4)
+    assert not guest.is_high(24)
+    eventually(lambda: guest.is_high(24))  # With no class the part is unknown.
+    eventually(lambda: not guest.is_high(24))
+
+
+def test_the_uninstaller_keeps_the_state_unless_told(guest):
+    guest.run(
+        "/mnt/clone/deploy/uninstall.sh; test -f /var/lib/edge-runtime/journal.sqlite; test ! -e /opt/edge-runtime"
+    )
+    guest.run("/mnt/clone/deploy/uninstall.sh --purge; test ! -e /var/lib/edge-runtime; ! id edge-runtime")
