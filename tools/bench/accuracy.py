@@ -3,6 +3,7 @@
 import numpy as np
 
 from edge_runtime.head import Head
+from tools.features import features_of, labelled
 
 DRAWS = 30
 TRAINING_SHARE = 0.7
@@ -44,3 +45,11 @@ def evaluate(features, labels, counts, seed=0):
         unknown = np.mean([answer.label is None for group in answers for answer in group])
         results.append((np.mean(recalls), recalls[0], unknown))
     return np.mean(results, axis=0)
+
+
+def report(folder, backbone):
+    paths, labels = labelled(folder)
+    features = features_of(paths, backbone)
+    print("| examples | balanced accuracy | first class right | unknown |\n|---|---:|---:|---:|")
+    for name, counts in profiles(len(set(labels))).items():
+        print(f"| {name} |", *(f"{share:.1%} |" for share in evaluate(features, labels, counts)))

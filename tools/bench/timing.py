@@ -14,9 +14,15 @@ class Result:
     ours: float
     theirs: float
 
-    @property
-    def ratio(self):
-        return self.theirs / self.ours
+    def __str__(self):
+        ratio = self.theirs / self.ours
+        times = f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.2f}×"
+        return f"| {self.work} | {duration(self.ours)} | {self.peer} | {duration(self.theirs)} | {times} |"
+
+
+def duration(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
 
 
 def race(*rivals, rounds=7):

@@ -67,8 +67,8 @@ def compare(unknowns, block, steps, peer, name, peer_steps=None):
 
 def run():
     for unknowns in (512, 1432, 2048):
-        yield compare(unknowns, 1, 1024, Level2, "dsymv + dsyr + dger")
+        yield compare(unknowns, 1, 2048, Level2, "dsymv + dsyr + dger")
     yield compare(1432, 1, 1024, Products, "d × d products", peer_steps=2)
     for unknowns in (512, 1432, 2048):
-        for block in (32, 40, 49, 128, 1000):
+        for block in (32, 49, 128, 1000):
             yield compare(unknowns, block, max(2, 1024 // block), Level3, "dsymm + dsyrk")

@@ -1,0 +1,1 @@
+"""Speed and accuracy beside the alternatives, as ratios from one run."""

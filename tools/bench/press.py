@@ -1,0 +1,79 @@
+"""From a press on the serial line to its durable acknowledgement, beside retraining."""
+
+import os
+import statistics
+import tempfile
+import threading
+import time
+import tty
+import warnings
+from pathlib import Path
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+
+from edge_runtime import Learner
+from edge_runtime.daemon.service import Daemon
+from edge_runtime.daemon.settings import Frames, Settings
+from edge_runtime.store.journal import Journal
+from edge_runtime.store.records import Sight
+from edge_runtime.vision.cameras.source import Source, encoded
+from tools.bench.pictures import photograph
+from tools.bench.timing import Result, race, unit_rows
+
+STORED, PRESSES = 2000, 60
+
+
+def store(state, features, labels):
+    Learner.open(state).close()
+    journal = Journal(state, writable=True)
+    journal.teach(
+        [(Sight(os.urandom(16), row, b""), label) for row, label in zip(features, labels, strict=True)], "teach"
+    )
+    journal.database.close()
+
+
+def time_presses(learner):
+    """Each press labels a new frame."""
+    wire, far = os.openpty()
+    tty.setraw(far)
+    wanted = threading.Semaphore()
+
+    def frames(stopped):
+        for seed in range(PRESSES + 1):
+            render = encoded(photograph((480, 270), seed))
+            while not wanted.acquire(timeout=0.1) and not stopped.is_set():
+                pass
+            yield render
+
+    settings = Settings(serial=os.ttyname(far), buttons={1: "0"}, decide=Frames(1000))
+    daemon = Daemon(learner, settings, Source("bench", frames), lambda _: None)
+    (thread := threading.Thread(target=daemon.run)).start()
+    times = []
+    time.sleep(0.5)
+    with os.fdopen(wire, "r+b", buffering=0) as port:
+        for _ in range(PRESSES):
+            time.sleep(0.2)
+            start = time.perf_counter()
+            port.write(b"PRESS 1\n")
+            assert port.read(99).startswith(b"ACK")
+            times.append(time.perf_counter() - start)
+            wanted.release()
+        daemon.stop()
+        thread.join()
+    assert len(learner.examples()) == STORED + PRESSES
+    return statistics.median(times)
+
+
+def run():
+    rng = np.random.default_rng(0)
+    features, labels = unit_rows(rng, STORED, 1432).astype(np.float32), rng.integers(0, 6, STORED).astype(str)
+    # Not in /tmp, which may be memory.
+    with tempfile.TemporaryDirectory(dir=Path.home()) as state:
+        store(Path(state), features, labels.tolist())
+        with Learner.open(state, threads=1) as learner:
+            ours = time_presses(learner)
+    warnings.filterwarnings("ignore", module="sklearn")
+    dense = MLPClassifier([128], batch_size=32, max_iter=50, n_iter_no_change=50)
+    (theirs,) = race(lambda: dense.fit(features, labels), rounds=1)
+    yield Result("press to durable ACK, 2,000 stored", "128-unit dense head, 50 epochs", ours, theirs)
