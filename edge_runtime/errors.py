@@ -9,6 +9,14 @@ class BadInput(EdgeRuntimeError, ValueError):
     """A picture, label, array or option cannot be used. Nothing was changed."""
 
 
+class NotFound(BadInput):
+    """An example, class or frame does not exist, or no longer does."""
+
+
+class NotAPress(BadInput):
+    """An undo that is for presses only has met another command."""
+
+
 class BackboneError(EdgeRuntimeError):
     """A backbone cannot be had or run, or is not the one that the state was taught with."""
 

@@ -3,15 +3,16 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 
-def write_atomically(path: Path, parts: Iterable[bytes | memoryview]) -> None:
+def write_atomically(path: Path, parts: Iterable[bytes | memoryview], mode: int = 0o666) -> None:
     """Replace `path`. The caller makes sure that nobody else is writing it."""
     # One fixed name, so that drafts left by power cuts cannot pile up.
     draft = path.with_name(path.name + ".draft")
     try:
-        with draft.open("wb") as file:
+        with open(draft, "wb", opener=partial(os.open, mode=mode)) as file:
             file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())

@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -12,15 +12,16 @@ from typing import TypeVar
 
 from edge_runtime.binding import Binding, Choice
 from edge_runtime.bulk import Bulk, Lesson, source_of
-from edge_runtime.errors import BadInput, EdgeRuntimeError, StorageError
+from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound, StorageError
 from edge_runtime.head import Head, Prediction
+from edge_runtime.neighbours import Neighbour, Neighbours
 from edge_runtime.replay import Model, Replica, Verification
 from edge_runtime.store import folder as state_folder
 from edge_runtime.store.journal import Journal
 from edge_runtime.store.records import Example, Kind, Move, Sight, Taught, Undone, class_name
 from edge_runtime.vision import catalogue, runtime
-from edge_runtime.vision.backbone import Backbone, default_threads
-from edge_runtime.vision.pictures import Picture, small_jpeg
+from edge_runtime.vision.backbone import Backbone, Features, default_threads
+from edge_runtime.vision.pictures import Picture
 from edge_runtime.vision.region import Region
 from edge_runtime.vision.spec import BackboneSpec
 
@@ -52,11 +53,13 @@ class Learner(Bulk):
         self._turn, self._loading = threading.RLock(), threading.Lock()
         self._loaded_backbone: Backbone | None = None
         self._loaded_replica: Replica | None = None
+        self._subscribers: list[Callable[[], None]] = []
         with ExitStack() as stack:
             if not read_only:
                 stack.enter_context(state_folder.writer_lock(folder))
             self._journal = Journal(folder, writable=not read_only)
             stack.callback(self._close_journal)
+            self._neighbours = Neighbours(self._journal, self._turn)
             self._binding = Binding(folder, self._journal, backbone)
             if not read_only:
                 with suppress(StorageError):  # A full disk must not stop the predictions.
@@ -108,6 +111,10 @@ class Learner(Bulk):
         """Each change publishes a new one."""
         return self._replica.model
 
+    def subscribe(self, changed: Callable[[], None]) -> None:
+        """`changed` is called after each change is published, and must not wait for anything."""
+        self._subscribers.append(changed)
+
     def warm_up(self) -> None:
         """Load now what the first prediction and the first label would otherwise wait for."""
         Head(1).learn([[1.0]], ["warm"])
@@ -121,24 +128,30 @@ class Learner(Bulk):
 
     def teach(self, picture: Picture, label: str) -> Taught:
         """A picture that is already there keeps its id, and moves if the label differs."""
-        return self._teach([self._look((picture, label, source_of(picture)))], "teach")[0][0]
+        return self.teach_sight(*self._look((picture, label, source_of(picture))), "teach")[0]
 
     def teach_batch(self, lessons: Sequence[Lesson], command: int | None) -> tuple[list[Taught | str], int | None]:
         looked = self._in_parallel(self._look, lessons)
-        taught, command = self._teach([each for each in looked if not isinstance(each, str)], "teach", command)
+        with self._changing():
+            taught, command = self._journal.teach(
+                [each for each in looked if not isinstance(each, str)], "teach", command
+            )
         return [each if isinstance(each, str) else taught.pop(0) for each in looked], command
 
-    def teach_press(self, sight: Sight, label: str, receipt: str | None = None) -> Taught:
-        """Label a frame that was already looked at. `receipt` is stored in the same commit."""
+    def teach_sight(
+        self, sight: Sight, label: str, kind: Kind = "press", command: int | None = None, receipt: str | None = None
+    ) -> tuple[Taught, int | None]:
+        """Label what was already looked at. `command` is as in `teach_batch`, and `receipt` joins the commit."""
         with self._changing(receipt):
-            if sight.region != self.model.region:
+            if sight.region and sight.region != self.model.region:
                 sight = self._reframed(sight.picture, self.model.region)
-            return self._journal.teach([(sight, class_name(label))], "press")[0][0]
+            (taught,), command = self._journal.teach([(sight, class_name(label))], kind, command)
+        return taught, command
 
     def undo_press(self, receipt: str | None = None) -> Undone:
         """Undo, unless the latest command is anything but a press."""
         with self._changing(receipt):
-            return self._journal.undo(only="press")
+            return self._journal.undo(presses_only=True)
 
     def has_receipt(self, receipt: str) -> bool:
         with self._turn:
@@ -209,6 +222,20 @@ class Learner(Bulk):
         with self._turn:
             return self._journal.examples(None if label is None else self._existing(label))
 
+    def latest_examples(self, label: str | None, before: int, limit: int) -> list[Example]:
+        """One page of those with ids below `before`, newest first."""
+        with self._turn:
+            return self._journal.examples(label, before, limit)[::-1]
+
+    def label_of(self, id_: int) -> str | None:
+        """None if it is no example, or no longer one."""
+        with self._turn, suppress(NotFound):
+            return self._journal.labels([id_])[id_]
+        return None
+
+    def nearest(self, features: Features, count: int) -> list[Neighbour]:
+        return self._neighbours.nearest(features, count, self.model.region)
+
     def picture(self, id_: int) -> bytes:
         """The small JPEG that is kept of an example."""
         with self._turn:
@@ -250,26 +277,18 @@ class Learner(Bulk):
     def _look(self, lesson: Lesson) -> tuple[Sight, str]:
         picture, label, source = lesson
         label, view = class_name(label), self.backbone.view(picture)
-        digest = view.digest
         with self._turn:
-            known = self._journal.recall(digest)
-        sight = known or Sight(digest, self.backbone.features(view), small_jpeg(view.image))
-        return replace(sight, source=source), label
+            known = self._journal.recall(view.digest)
+        return replace(known or Sight.of(view, self.backbone.features(view)), source=source), label
 
     def _reframed(self, picture: bytes, region: Region) -> Sight:
         view = self.backbone.view(picture, region)
         return Sight(view.digest, self.backbone.features(view), picture, "camera", region)
 
-    def _teach(
-        self, lessons: Iterable[tuple[Sight, str]], kind: Kind, command: int | None = None
-    ) -> tuple[list[Taught], int | None]:
-        with self._changing():
-            return self._journal.teach(lessons, kind, command)
-
     def _existing(self, name: str) -> str:
         name, classes = class_name(name), self._journal.counts()
         if name not in classes:
-            raise BadInput(f"There is no class '{name}'. The classes are: {', '.join(classes) or 'none yet'}.")
+            raise NotFound(f"There is no class '{name}'. The classes are: {', '.join(classes) or 'none yet'}.")
         return name
 
     def _move_class(self, name: str, new: str | None, kind: Kind) -> int:
@@ -290,6 +309,8 @@ class Learner(Bulk):
                 if receipt:
                     self._journal.add_receipt(receipt)
             replica.catch_up()
+            for subscriber in self._subscribers:
+                subscriber()
             if replica.is_due:  # In the background, so that the acknowledgement does not wait for it.
                 with suppress(RuntimeError):  # Another thread is closing, and saves as it does.
                     self._workers.submit(self._save)

@@ -11,14 +11,13 @@ from edge_runtime import Learner
 from edge_runtime.errors import BackboneError, BadInput, StateBusy, StorageError
 from edge_runtime.store.records import Sight
 from edge_runtime.vision.custom import OwnBackbone
-from edge_runtime.vision.pictures import small_jpeg
 from edge_runtime.vision.region import WHOLE, Region
 from tests.samples import encoded, noise, photographs, save_network, solved_scores, washers
 
 
 def camera_sight(learner, image):
     view = learner.backbone.view(image)
-    return Sight(view.digest, learner.backbone.features(view), small_jpeg(image), "camera", WHOLE)
+    return Sight.of(view, learner.backbone.features(view), "camera", WHOLE)
 
 
 def test_it_learns_real_photographs_and_remembers_them(state):
@@ -154,7 +153,7 @@ def test_a_long_teach_is_one_undo_even_with_a_press_in_its_midst(state, tmp_path
     with Learner.open(state, save_network(tmp_path / "own.onnx")) as learner:
         for index, _ in enumerate(learner.teach_many((noise(seed), "bulk") for seed in range(100))):
             if index == 40:
-                learner.teach_press(camera_sight(learner, photographs()[0]), "pressed")
+                learner.teach_sight(camera_sight(learner, photographs()[0]), "pressed")
         assert learner.undo_press().examples == 1
         with pytest.raises(BadInput, match="not a press"):
             learner.undo_press()
@@ -203,7 +202,7 @@ def test_a_new_region_recomputes_the_camera_examples_only(state):
     both.paste(flower.resize((320, 427)))
     with Learner.open(state) as learner:
         learner.teach(washers(1)[0][0], "washer")
-        learner.teach_press(camera_sight(learner, both), "camera")
+        learner.teach_sight(camera_sight(learner, both), "camera")
         assert learner.set_region(left) == 1
         assert learner.verify().ok
     with Learner.open(state) as learner:
@@ -219,7 +218,7 @@ def test_a_new_region_recomputes_the_camera_examples_only(state):
 
 def test_a_region_change_that_the_disk_refuses_changes_nothing(disk):
     with Learner.open(disk.path / "state") as learner:
-        learner.teach_press(camera_sight(learner, photographs()[0]), "temple")
+        learner.teach_sight(camera_sight(learner, photographs()[0]), "temple")
         before = learner._journal.features([1])
         disk.fill()
         with pytest.raises(StorageError):

@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 
 for command in (
-    *(running.demo, pictures.teach, pictures.predict, pictures.evaluate, running.run),
+    *(running.demo, pictures.teach, pictures.predict, pictures.evaluate, running.run, inspecting.link),
     *(editing.undo, editing.relabel, editing.forget, inspecting.examples, editing.classes, editing.region),
     *(inspecting.status, inspecting.verify, editing.repair, running.doctor, inspecting.models),
 ):

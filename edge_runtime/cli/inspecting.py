@@ -2,13 +2,17 @@
 
 import time
 from enum import Enum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edge_runtime.cli import options
 from edge_runtime.cli.editing import show_classes
 from edge_runtime.cli.output import count, emit, report, say, table
+from edge_runtime.errors import BadInput
+
+if TYPE_CHECKING:
+    from edge_runtime.daemon.health import Link
 
 
 class ModelAction(str, Enum):
@@ -34,18 +38,18 @@ def examples(
 def status(state: options.State = None, as_json: options.Json = False) -> None:
     """Show the classes, the backbone and how the daemon is doing."""
     from edge_runtime.daemon.client import RemoteLearner
+    from edge_runtime.daemon.health import Summary
 
     with options.reach(state, read_only=True) as learner:
         now = learner.status()
         health = learner.health() if isinstance(learner, RemoteLearner) else None
-    spec, total = now.backbone, sum(now.classes.values())
+    summary = Summary.of(now, health)
     if as_json:
-        details = {"fingerprint": spec.fingerprint, "dimensions": spec.dimensions, "preprocessing": spec.preprocessing}
-        emit(now, details, examples=total, backbone=spec.name, daemon=health)
+        emit(summary)
         return
-    say(f"State     {now.state}, {count(total, 'example')}")
-    say(f"Backbone  {spec.name}, {spec.dimensions} features, provider {now.provider}")
-    say(f"Input     {spec.preprocessing}")
+    say(f"State     {now.state}, {count(summary.examples, 'example')}")
+    say(f"Backbone  {summary.backbone}, {summary.dimensions} features, provider {now.provider}")
+    say(f"Input     {summary.preprocessing}")
     say(f"Region    {now.region}")
     say(f"Daemon    running in mode {health.mode}" if health else "Daemon    not running")
     if health:
@@ -67,6 +71,33 @@ def verify(state: options.State = None, as_json: options.Json = False) -> None:
     )
     report(as_json, sentence if result.ok else f"{sentence} Run `edge-runtime repair`.", result)
     raise typer.Exit(0 if result.ok else 1)
+
+
+def link(state: options.State = None, as_json: options.Json = False) -> None:
+    """Sign a phone or browser in to the page."""
+    from edge_runtime.daemon.client import RemoteLearner
+
+    with options.reach(state, read_only=True) as learner:
+        if not isinstance(learner, RemoteLearner):
+            raise BadInput("No daemon is running on this state. Start one with `edge-runtime run`.")
+        made = learner.link()
+    if as_json:
+        emit(made)
+    else:
+        show_link(made)
+
+
+def show_link(made: "Link") -> None:
+    if not made.local_only:
+        import segno
+
+        segno.make(made.url, micro=False).terminal(compact=True)
+    say(f"Open this once, within {made.minutes} minutes: {made.url}")
+    if made.local_only:
+        say(
+            "The page is open to this machine only. For a phone, start the daemon with --http 0.0.0.0:8470,\n"
+            'or put http = "0.0.0.0:8470" in its configuration, and ask for a link again.'
+        )
 
 
 def models(

@@ -2,9 +2,10 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 _Item = TypeVar("_Item")
 
@@ -71,4 +72,14 @@ def count(number: int, thing: str) -> str:
 
 class LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        complain(self.format(record))
+        # journald reads a priority from the start of each line.
+        priority = f"<{3 if record.levelno >= logging.ERROR else 4}>" if is_journal(sys.stderr) else ""
+        complain("\n".join(priority + line for line in self.format(record).splitlines()))
+
+
+def is_journal(stream: TextIO) -> bool:
+    """Whether systemd has connected this stream to its log. Programs in a terminal inherit the variable too."""
+    if not (named := os.environ.get("JOURNAL_STREAM")):
+        return False
+    status = os.fstat(stream.fileno())
+    return named == f"{status.st_dev}:{status.st_ino}"

@@ -1,22 +1,24 @@
 """The commands that use the camera and the buttons: run, doctor and demo."""
 
-import os
 import signal
 import sys
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from edge_runtime.cli import options
-from edge_runtime.cli.output import complain, emit, report, say
+from edge_runtime.cli.inspecting import show_link
+from edge_runtime.cli.output import complain, emit, is_journal, report, say
 from edge_runtime.errors import BadInput
 
 if TYPE_CHECKING:
-    from edge_runtime.daemon.events import Event
+    from edge_runtime.binding import Choice
+    from edge_runtime.daemon.events import Emit, Event
+    from edge_runtime.daemon.service import Daemon
     from edge_runtime.daemon.settings import Settings
 
 Config = Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Holds every option. Flags win.")]
@@ -29,6 +31,10 @@ Buttons = Annotated[
     list[str] | None, typer.Option(metavar="N=NAME", help="What button N means: a class, :confirm or :undo.")
 ]
 Gpio = Annotated[list[str] | None, typer.Option(metavar="LINE=N", help="The GPIO line of button N.")]
+Http = Annotated[
+    str | None,
+    typer.Option(metavar="HOST:PORT", help="Where the page and API listen, or off. Default: 127.0.0.1:8470."),
+]
 
 
 def run(
@@ -40,6 +46,10 @@ def run(
     mode: Annotated[
         str | None, typer.Option(metavar="NAME", help="frames (the default), state, parts or visits.")
     ] = None,
+    http: Http = None,
+    mqtt: Annotated[str | None, typer.Option(metavar="mqtt://HOST:PORT", help="A broker. mqtts:// uses TLS.")] = None,
+    mqtt_pictures: Annotated[bool, typer.Option("--mqtt-pictures", help="Publish pictures too.")] = False,
+    name: Annotated[str | None, typer.Option(metavar="DEVICE", help="In MQTT topics. Default: the host name.")] = None,
     once: Annotated[bool, typer.Option("--once", help="Stop at the end of a video or folder.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Only check the settings and get the model ready.")] = False,
     backbone: options.Backbone = None,
@@ -52,35 +62,16 @@ def run(
     state: options.State = None,
     as_json: options.Json = False,
 ) -> None:
-    """Watch a camera, decide, and learn from each press of a button."""
+    """Watch a camera, decide, and learn from each press or tap."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is a daemon to stop.
-    from edge_runtime.daemon.service import Daemon
-    from edge_runtime.learner import Learner
-    from edge_runtime.vision.cameras import choose_source
-
-    flags = {"source": source, "serial": serial, "state": state, "models": models, "backbone": backbone}
-    more = {"provider": provider, "decide": {"mode": mode}, "camera": {"once": once or None}}
-    settings = _settings(config, button, gpio, flags | more)
-    if not settings.source:
-        raise typer.BadParameter("Say what to watch, with --source or with `source` in the configuration.")
-    camera = choose_source(settings.source, settings.camera)
+    flags = {"source": source, "serial": serial, "http": http, "name": name, "state": state, "models": models}
+    tables = {"decide": {"mode": mode}, "camera": {"once": once or None}}
+    more = {"backbone": backbone, "provider": provider, "mqtt": {"url": mqtt, "pictures": mqtt_pictures or None}}
+    settings = _settings(config, button, gpio, flags | tables | more)
     choice = options.backbone_choice(settings.backbone, mean, std, size, bgr)
-    # A pulse must not wait the usual 5 ms for each thread that wants the interpreter.
-    sys.setswitchinterval(0.001)
-    with Learner.open(
-        settings.state,
-        choice,
-        models=settings.models,
-        threads=settings.threads,
-        provider=settings.provider,
-        read_only=check,
-    ) as learner:
-        daemon = Daemon(learner, settings, camera, lambda event: _print(event, as_json))
-        if check:
-            return
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: daemon.stop())
-        daemon.run()
+    with _daemon(settings, choice, lambda event: _print(event, as_json), read_only=check) as daemon:
+        if not check:
+            daemon.run()
 
 
 def doctor(
@@ -115,18 +106,72 @@ def doctor(
 
 def demo(
     headless: Annotated[bool, typer.Option("--headless", help="Let a scripted operator play, then exit.")] = False,
+    source: Annotated[
+        str | None, typer.Option(metavar="SRC", help="Your own camera instead, taught on the page.")
+    ] = None,
+    http: Http = None,
     models: options.Models = None,
     state: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep what is learned here.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Try it all on a drawn conveyor, with keys as buttons."""
+    import tempfile
+
+    from edge_runtime.daemon.events import Serving
     from edge_runtime.demo import keyboard, line, script
 
-    with line.Line.open(state, models) as running:
-        if headless or as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-            script.play(running, lambda sentence, **fields: report(as_json, sentence, **fields))
+    if source and headless:
+        raise typer.BadParameter("The scripted operator knows only the drawn conveyor. Leave out --source.")
+
+    def hear(event: "Event") -> None:
+        if not isinstance(event, Serving):
+            _print(event, as_json)
+        elif as_json:
+            emit(event, daemon.link())
         else:
-            keyboard.play(running)
+            show_link(daemon.link())
+            say("Add a class on the page, show it to the camera, and hold its button. Ctrl-C ends the demo.")
+
+    with tempfile.TemporaryDirectory() as scratch:  # Never the user's real state, unless it is named.
+        settings = _settings(
+            None, None, None, {"source": source, "http": http, "state": state or scratch, "models": models}
+        )
+        if source:
+            with _daemon(settings, None, hear) as daemon:
+                daemon.run()
+            return
+        with closing(line.Line(settings)) as running:
+            running.restart()
+            if headless or as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+                script.play(running, lambda sentence, **fields: report(as_json, sentence, **fields))
+            else:
+                keyboard.play(running)
+
+
+@contextmanager
+def _daemon(
+    settings: "Settings", choice: "Choice | None", listener: "Emit", *, read_only: bool = False
+) -> Iterator["Daemon"]:
+    """Ready to run, and to be stopped by a signal."""
+    from edge_runtime.daemon.service import Daemon
+    from edge_runtime.learner import Learner
+    from edge_runtime.vision.cameras import choose_source
+
+    camera = choose_source(settings.source, settings.camera) if settings.source else None
+    # A pulse must not wait the usual 5 ms for each thread that wants the interpreter.
+    sys.setswitchinterval(0.001)
+    with Learner.open(
+        settings.state,
+        choice,
+        models=settings.models,
+        threads=settings.threads,
+        provider=settings.provider,
+        read_only=read_only,
+    ) as learner:
+        daemon = Daemon(learner, settings, camera, listener)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: daemon.stop())
+        yield daemon
 
 
 def _settings(
@@ -158,5 +203,5 @@ def _print(event: "Event", as_json: bool) -> None:
     with suppress(OSError):  # The line goes on, even if whoever read this has gone.
         if as_json:
             emit(event)
-        elif not (event.is_routine and "JOURNAL_STREAM" in os.environ):  # The system's log would wear the flash.
+        elif not (event.is_routine and is_journal(sys.stdout)):  # The system's log would wear the flash.
             say(f"{time.strftime('%H:%M:%S')}  {event}" if sys.stdout.isatty() else event)

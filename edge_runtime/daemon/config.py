@@ -11,6 +11,7 @@ from msgspec import inspect
 from msgspec.structs import replace
 
 from edge_runtime.binding import is_file
+from edge_runtime.daemon import addresses
 from edge_runtime.daemon.settings import CONFIRM, UNDO, Parts, Settings
 from edge_runtime.errors import BadInput
 from edge_runtime.store.records import class_name
@@ -34,6 +35,8 @@ def load(path: Path | None, flags: Mapping[str, Any]) -> Settings:
         settings = _with_class_names(msgspec.convert(tree, Settings, str_keys=True))
         _check_numbers(settings)
         _check_outputs(settings)
+        addresses.listening(settings.http)
+        addresses.broker(settings.mqtt)
     except (BadInput, msgspec.ValidationError) as error:
         message = str(error).replace(" - at `$.", " for `").replace("[...]", "")
         raise BadInput(f"{path}: {message}" if path else message) from None
@@ -72,6 +75,11 @@ def _read(path: Path) -> dict[str, Any]:
     for key, names_a_path in (("source", is_path), ("backbone", is_file), ("state", bool), ("models", bool)):
         if isinstance(value := tree.get(key), str) and "@" not in value and names_a_path(value):
             tree[key] = str(path.parent / Path(value).expanduser())
+    if isinstance(tree.get("mqtt"), str):  # As the flag spells it.
+        tree["mqtt"] = {"url": tree["mqtt"]}
+    for key, value in tree["mqtt"].items() if isinstance(tree.get("mqtt"), dict) else ():
+        if key.endswith("_file") and isinstance(value, str):
+            tree["mqtt"][key] = str(path.parent / Path(value).expanduser())
     if type(tree.get("source")) is int:
         tree["source"] = str(tree["source"])
     return tree

@@ -3,7 +3,7 @@
 import logging
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,8 +21,9 @@ MAX_CLIENTS = 16
 class ControlServer:
     """The caller holds the writer's lock, so any socket that is there already is a dead one."""
 
-    def __init__(self, learner: Learner, health: Callable[[], wire.Health], changed: Callable[[], None]) -> None:
-        self._learner, self._health, self._changed = learner, health, changed
+    def __init__(self, learner: Learner, own: Mapping[str, Callable[[], object]]) -> None:
+        """`own` are the commands that are the daemon's rather than the learner's."""
+        self._learner, self._own = learner, own
         self._places = threading.Semaphore(MAX_CLIENTS)
         self._socket = socket.socket(socket.AF_UNIX)
         try:
@@ -59,7 +60,6 @@ class ControlServer:
                 except Exception as error:
                     log.exception("The command %s failed.", request[0])
                     reply = (EdgeRuntimeError.__name__, f"The daemon failed at this command: {error!r}. See its log.")
-                self._changed()
                 wire.send(stream, *reply)
         self._places.release()
 
@@ -68,4 +68,4 @@ class ControlServer:
             arguments = msgspec.msgpack.decode(body, type=wire.COMMANDS[name][0])
         except (KeyError, msgspec.DecodeError) as error:
             raise BadInput(f"The daemon cannot take this '{name}' ({error}). After an upgrade, restart it.") from error
-        return self._health() if name == "health" else getattr(self._learner, name)(*arguments)
+        return (self._own.get(name) or getattr(self._learner, name))(*arguments)

@@ -22,6 +22,13 @@ class Ready(Event, frozen=True):
         return "Ready."
 
 
+class Serving(Event, frozen=True):
+    url: str
+
+    def __str__(self) -> str:
+        return f"The page is at {self.url}. `edge-runtime link` signs a browser in."
+
+
 class Decided(Event, frozen=True, tag="prediction"):
     label: str | None
     best: str | None
@@ -53,11 +60,12 @@ class Undone(Event, frozen=True):
 
 
 class Refused(Event, frozen=True):
-    button: int
+    button: int | None
+    """None for a command over MQTT."""
     reason: str
 
     def __str__(self) -> str:
-        return f"Refused button {self.button}: {self.reason}"
+        return f"Refused {f'button {self.button}' if self.button else 'a command'}: {self.reason}"
 
 
 class Part(Event, frozen=True):

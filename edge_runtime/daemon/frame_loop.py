@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from edge_runtime.daemon import settings as modes
 from edge_runtime.daemon.deciding.decider import Decider, Eye, Showing
@@ -10,20 +10,23 @@ from edge_runtime.daemon.deciding.parts import PartWatcher
 from edge_runtime.daemon.deciding.sorter import Sorter
 from edge_runtime.daemon.deciding.steady import EveryFrame, SteadyState
 from edge_runtime.daemon.deciding.visits import VisitWatcher
-from edge_runtime.daemon.events import Emit, Event
-from edge_runtime.daemon.stage import Stage
+from edge_runtime.daemon.desk import Desk
+from edge_runtime.daemon.events import Event
 from edge_runtime.errors import BadInput
-from edge_runtime.learner import Learner
-from edge_runtime.vision.cameras import Capture, Frame
+from edge_runtime.vision.cameras import Frame
 
 
 class FrameLoop:
-    def __init__(
-        self, learner: Learner, settings: modes.Settings, capture: Capture, stage: Stage, sorter: Sorter, emit: Emit
-    ) -> None:
-        self._learner, self._capture, self._stage, self._sorter, self._emit = (learner, capture, stage, sorter, emit)
-        self._mode = settings.decide
-        self._eye = Eye(learner.backbone, learner.model)
+    def __init__(self, desk: Desk, take: Callable[[], Sequence[Frame]], sorter: Sorter) -> None:
+        self._learner, self._stage, self._emit, self._take, self._sorter = (
+            desk.learner,
+            desk.stage,
+            desk.emit,
+            take,
+            sorter,
+        )
+        self._mode, self._timed = desk.settings.decide, desk.meters.inference.measure
+        self._eye = Eye(self._learner.backbone, self._learner.model, self._timed)
         self._decider = self._new_decider()
         self._frame_at = 0.0
         self._awake, self._stopped = threading.Event(), False
@@ -43,7 +46,7 @@ class FrameLoop:
             self._awake.clear()
             self.busy_since = time.monotonic()
             try:
-                self._turn(self._capture.take())
+                self._turn(self._take())
                 self.problem = "it sends no frames"
             except BadInput as error:
                 self.problem = f"its frames cannot be used ({error})"
@@ -52,7 +55,7 @@ class FrameLoop:
     def _turn(self, frames: Sequence[Frame]) -> None:
         model, old = self._learner.model, self._eye.model
         if model is not old:
-            self._eye = Eye(self._learner.backbone, model)
+            self._eye = Eye(self._learner.backbone, model, self._timed)
         if model.region != old.region or not self._stage.available:
             self._decider = self._new_decider()  # What it remembers is about another scene.
         elif model is not old:

@@ -8,18 +8,23 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from edge_runtime.daemon import events, systemd
+from edge_runtime.daemon import addresses, events, systemd
 from edge_runtime.daemon.config import check_classes
 from edge_runtime.daemon.control import ControlServer
 from edge_runtime.daemon.deciding import parts
 from edge_runtime.daemon.deciding.sorter import Sorter
+from edge_runtime.daemon.desk import Desk
 from edge_runtime.daemon.frame_loop import FrameLoop
+from edge_runtime.daemon.gallery import Gallery
+from edge_runtime.daemon.health import Link
+from edge_runtime.daemon.meters import Meters
+from edge_runtime.daemon.mqtt import MqttBridge
 from edge_runtime.daemon.panels import Panels
 from edge_runtime.daemon.presses import Presses
 from edge_runtime.daemon.settings import Parts, Settings
 from edge_runtime.daemon.stage import STALE, Stage
-from edge_runtime.daemon.wire import Health
-from edge_runtime.errors import EdgeRuntimeError
+from edge_runtime.daemon.web import WebServer
+from edge_runtime.errors import BadInput, EdgeRuntimeError
 from edge_runtime.learner import Learner
 from edge_runtime.vision.cameras import Capture, Source
 from firmware_bridge.panel import Input, Panel, Press
@@ -34,39 +39,59 @@ _EVENTS = 10_000
 
 
 class Daemon:
-    """`listener` hears the events on a thread of its own, so a slow one holds nothing up."""
+    """With no source it is a learning service for other programs.
 
-    def __init__(self, learner: Learner, settings: Settings, source: Source, listener: events.Emit) -> None:
+    `listener` hears the events on a thread of its own, so a slow one holds nothing up.
+    """
+
+    def __init__(self, learner: Learner, settings: Settings, source: Source | None, listener: events.Emit) -> None:
         check_classes(settings, learner.status().classes)
-        self._learner, self._settings, self._listener = learner, settings, listener
-        self._panels = Panels(settings)
-        learner.warm_up()
+        self._settings, self._listener = settings, listener
         self._events: queue.Queue[events.Event | None] = queue.Queue(_EVENTS)
         self._nudges: queue.SimpleQueue[None] = queue.SimpleQueue()  # Unlike an Event, safe in a signal handler.
-        self._capture = Capture(source, parts.BACKLOG if isinstance(settings.decide, Parts) else 1)
-        self._stage = Stage(settings, self._panels.show, self._emit, time.monotonic())
-        self._sorter = Sorter(settings, self._panels.pulse, self._emit, partial(self._nudges.put, None))
-        self._loop = FrameLoop(learner, settings, self._capture, self._stage, self._sorter, self._emit)
-        self._presses = Presses(learner, settings.buttons, self._stage, self._emit, self._loop.wake)
         self._stopping = False
         self._crashed: str | None = None
+        self._web: WebServer | None = None
+
+        self._panels, self._meters, gallery = Panels(settings), Meters(), Gallery()
+        learner.warm_up()
+        self._capture = Capture(source, parts.BACKLOG if settings.mode == "parts" else 1) if source else None
+        self._stage = Stage(settings, self._panels.show, self._emit, gallery, time.monotonic())
+        self._sorter = Sorter(settings, self._panels.pulse, self._emit, partial(self._nudges.put, None))
+        self._desk = Desk(learner, settings, self._stage, gallery, self._meters, self._capture, self._emit)
+        self._loop = FrameLoop(self._desk, self._capture.take if self._capture else list, self._sorter)
+        self._presses = Presses(self._desk)
+        broker = addresses.broker(settings.mqtt)
+        self._mqtt = broker and MqttBridge(self._desk, self._presses, broker)
+        self._desk.devices += [*self._panels.all, *([self._mqtt] if self._mqtt else [])]
+        learner.subscribe(self._loop.wake)
+        learner.subscribe(gallery.changes.announce)
 
     def run(self) -> None:
         """Returns after `stop`, or at the end of a finite source."""
         with ExitStack() as stack:
             start = partial(self._start, stack)
-            start("events", self._announce, partial(self._emit, None))
+            start("events", self._announce, partial(self._queue_event, None))
             for panel in self._panels.all:
                 start(panel.name, partial(panel.run, self._deliver, partial(_report, panel)), panel.stop)
                 panel.tried.wait(2)  # Opening a port drops what was sent before, so this comes before `ready`.
             start("learning", self._presses.run, self._presses.stop, patience=30)
-            start("inference", self._loop.run, self._loop.stop)
-            start("capture", partial(self._capture.run, self._loop.wake, self._lose_source), self._capture.stop)
+            if address := addresses.listening(self._settings.http):
+                self._web = WebServer(self._desk, address, may_move=self._settings.http is None)
+                start("web", self._web.run, self._web.stop, patience=5)
+                self._emit(events.Serving(self._web.url))
+            if self._mqtt:
+                start("mqtt", self._mqtt.run, self._mqtt.stop, patience=3)
             try:
-                control = ControlServer(self._learner, self._health, self._loop.wake)
+                control = ControlServer(self._desk.learner, {"health": self._desk.health, "link": self.link})
                 start("control", control.run, control.stop)
             except OSError as error:
                 log.warning("Other commands cannot change the state while this runs: %s", error)
+            if self._capture:
+                start("inference", self._loop.run, self._loop.stop)
+                start("capture", partial(self._capture.run, self._loop.wake, self._lose_source), self._capture.stop)
+            else:
+                self._emit(events.Ready())
             systemd.notify("READY=1")
             self._supervise()
             systemd.notify("STOPPING=1")
@@ -77,6 +102,11 @@ class Daemon:
         """Safe in a signal handler."""
         self._stopping = True
         self._nudges.put(None)
+
+    def link(self) -> Link:
+        if not self._web:
+            raise BadInput("The page is off. Start the daemon without --http off.")
+        return self._web.link()
 
     def _start(
         self, stack: ExitStack, name: str, run: Callable[[], None], stop: Callable[[], None], patience: float = 1
@@ -100,8 +130,9 @@ class Daemon:
         while not self._stopping:
             now = time.monotonic()
             inference, learning = (now - (since or now) for since in (self._loop.busy_since, self._presses.busy_since))
-            source_problem = f"{self._capture.source.name}: {self._loop.problem}"
-            self._stage.check("inference is stuck" if inference > STALE / 2 else source_problem, now)
+            if self._capture:
+                source_problem = f"{self._capture.source.name}: {self._loop.problem}"
+                self._stage.check("inference is stuck" if inference > STALE / 2 else source_problem, now)
             due = self._sorter.expire(now, "late" if self._stage.available and inference else "unavailable")
             if interval and now >= report_at and inference < INFERENCE_LIMIT and learning < LEARNING_LIMIT:
                 systemd.notify("WATCHDOG=1")
@@ -122,12 +153,11 @@ class Daemon:
     def _lose_source(self, reason: str) -> None:
         self._stage.lose(reason, time.monotonic())
 
-    def _health(self) -> Health:
-        camera = None if self._stage.available else self._stage.problem or "no frame yet"
-        panels = {panel.name: panel.problem for panel in self._panels.all}
-        return Health(self._settings.mode, self._stage.showing.prediction, {self._capture.source.name: camera} | panels)
+    def _emit(self, event: events.Event) -> None:
+        self._meters.count(event)
+        self._queue_event(event)
 
-    def _emit(self, event: events.Event | None) -> None:
+    def _queue_event(self, event: events.Event | None) -> None:
         with suppress(queue.Full):  # Nobody has read for a long time.
             self._events.put_nowait(event)
 

@@ -55,9 +55,22 @@ class Gpio(Struct, frozen=True):
     inverted: list[str] = []
 
 
+class Mqtt(Struct, frozen=True):
+    url: str | None = None
+    user: str | None = None
+    password: str | None = None
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    pictures: bool = False
+    discovery_prefix: Annotated[str, Meta(pattern=r"^[^+#$/\x00][^+#\x00]*$")] = "homeassistant"
+
+
 class Settings(Struct, frozen=True):
     source: str | None = None
     serial: str | None = None
+    http: str | None = None
+    name: Annotated[str, Meta(min_length=1, max_length=100)] | None = None
     state: str | None = None
     models: str | None = None
     backbone: str | None = None
@@ -67,6 +80,7 @@ class Settings(Struct, frozen=True):
     buttons: dict[Number, str] = {}
     outputs: dict[Number, Output] = {}
     gpio: Gpio = field(default_factory=Gpio)
+    mqtt: Mqtt = field(default_factory=Mqtt)
     camera: CameraOptions = field(default_factory=CameraOptions)
     decide: Frames | State | Parts | Visits = field(default_factory=Frames)
 

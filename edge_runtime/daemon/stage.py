@@ -6,9 +6,11 @@ from collections import deque
 from collections.abc import Callable
 
 from edge_runtime.daemon import events
-from edge_runtime.daemon.deciding.decider import Showing
+from edge_runtime.daemon.deciding.decider import Showing, Subject
+from edge_runtime.daemon.gallery import Gallery
 from edge_runtime.daemon.settings import Settings
 from edge_runtime.errors import BadInput
+from edge_runtime.head import Prediction
 from firmware_bridge.panel import Display, Mood
 
 # With no frame dealt with for this long, the decision is withdrawn.
@@ -23,14 +25,18 @@ _NOTHING = Showing(None, None)
 class Stage:
     """Any thread may call it. Times are arguments."""
 
-    def __init__(self, settings: Settings, show: Callable[[Display], None], emit: events.Emit, now: float) -> None:
-        self._settings, self._show, self._emit = settings, show, emit
+    def __init__(
+        self, settings: Settings, show: Callable[[Display], None], emit: events.Emit, gallery: Gallery, now: float
+    ) -> None:
+        self._settings, self._show, self._emit, self._gallery = settings, show, emit, gallery
         self._lock = threading.Lock()
         self._history: deque[tuple[float, Showing]] = deque([(-math.inf, _NOTHING)])
         self._display: Display | None = None
         self._fresh_at, self._lost_at = now, -math.inf
         self._ready = False
         self._told: tuple[str | None, str | None] | None = None
+        self.edition = 0
+        """Rises when the decision changes, or is made again. Another frame with the same answer is neither."""
         self.available = False
         self.problem: str | None = None
         self._update(now)
@@ -55,10 +61,16 @@ class Stage:
                 if not self._ready:
                     self._ready = True
                     self._emit(events.Ready())
-            if showing and (prediction := showing.prediction):
-                if showing.is_new or self._told != (prediction.label, prediction.best):
+                self._gallery.changes.announce()
+            if showing and showing.subject and (prediction := showing.prediction):
+                if is_news := showing.is_new or self._told != (prediction.label, prediction.best):
                     self._emit(events.Decided.of(prediction))
                 self._told = prediction.label, prediction.best
+                self.edition += is_news or showing.is_revised
+                self._gallery.add(showing.subject, prediction, is_news=is_news)
+            elif showing:
+                self.edition += 1
+                self._gallery.changes.announce()
             self._update(now)
 
     def lose(self, reason: str, now: float) -> None:
@@ -71,18 +83,18 @@ class Stage:
             if not self.problem and now - self._fresh_at > STALE:
                 self._lose(reason, now)
 
-    def seen_at(self, at: float) -> Showing:
-        """What was showing when a button went down. It has a subject."""
+    def seen_at(self, at: float) -> tuple[Subject, Prediction]:
+        """What was showing when a button went down."""
         with self._lock:
             self.require_available()
             showing = next((each for since, each in reversed(self._history) if since <= at), None)
         if not showing:
             raise BadInput("the frame of that press is gone")
-        if not showing.subject:
+        if not (showing.subject and showing.prediction):
             raise BadInput("nothing was showing at that moment")
         if at > showing.until:
             raise BadInput("too late for what was last shown")
-        return showing
+        return showing.subject, showing.prediction
 
     def require_available(self) -> None:
         if not self.available:
@@ -95,7 +107,9 @@ class Stage:
             self.available, self._told = False, None
             self._emit(events.Unavailable(reason))
             self._update(now)
-        self.problem = reason
+        if reason != self.problem:
+            self.problem = reason
+            self._gallery.changes.announce()
 
     def _record(self, showing: Showing, now: float) -> None:
         self._history.append((now, showing))

@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import msgspec
 
 from edge_runtime.bulk import BATCH_BYTES
+from edge_runtime.daemon.health import Health, Link
 from edge_runtime.files import opened_folder
 from edge_runtime.head import Prediction
 from edge_runtime.learner import Status
@@ -22,14 +22,6 @@ from edge_runtime.vision.region import Region
 
 _LENGTH = struct.Struct("<I")
 _MAX_MESSAGE = MAX_BYTES + 2 * BATCH_BYTES
-
-
-@dataclass(frozen=True, slots=True)
-class Health:
-    mode: str
-    decision: Prediction | None
-    devices: dict[str, str | None]
-    """The source and each panel, with its problem or None."""
 
 
 # Each command's arguments and result. Pictures are bytes: the daemon opens no path for a client.
@@ -49,6 +41,7 @@ COMMANDS: dict[str, tuple[Any, Any]] = {
     "verify": (tuple[()], Verification),
     "rebuild": (tuple[()], None),
     "health": (tuple[()], Health),
+    "link": (tuple[()], Link),
 }
 
 

@@ -88,10 +88,10 @@ def _screen(line: Line, message: str, width: int, height: int) -> RenderableType
     marks = Text.assemble(*(("✓", "green") if right else ("✗", "red") for right in recent))
     tally = Text(f"{sum(recent[-10:])} of the last {len(recent[-10:])} were right")
     columns = Table.grid(padding=(0, 2))
-    rows = max(6, min(height - 5, (width - _RECENT - 4) * 3 // 8, 30))
+    rows = max(6, min(height - 6, (width - _RECENT - 4) * 3 // 8, 30))
     facts = Group(Text(f"Part {round(line.position)}"), verdict, Text(), bars, Text(), marks, tally)
     columns.add_row(_blocks(belt.picture(line.position), rows), facts)
-    return Group(columns, Text(), Text(message), Text(_HELP, "dim"))
+    return Group(columns, Text(), Text(message), Text(_HELP, "dim"), Text(line.link and f"Page: {line.link}"))
 
 
 def _blocks(image: Image.Image, rows: int) -> Text:

@@ -1,16 +1,14 @@
 """The real daemon, with the drawn belt as its camera and a simulated board on its serial port."""
 
 import queue
-import tempfile
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, suppress
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
+from msgspec.structs import replace
 from PIL import Image
 
 from edge_runtime.daemon import events
@@ -31,8 +29,11 @@ _Event = TypeVar("_Event", bound=events.Event)
 
 
 class Line:
-    def __init__(self, state: Path, models: Path | None, board: SimulatedBoard) -> None:
-        self._state, self._models, self._board = state, models, board
+    def __init__(self, settings: Settings) -> None:
+        self._board = SimulatedBoard()
+        self._settings = replace(settings, serial=self._board.port, buttons=BUTTONS, decide=Parts(label_within=3600))
+        self.link = ""
+        """Signs a browser in to the page."""
         self._running = ExitStack()
         self.position = 0.0
         self.decision: events.Decided | None = None
@@ -40,15 +41,9 @@ class Line:
         self.record: list[bool] = []
         """For each part, whether the first answer was right."""
 
-    @classmethod
-    @contextmanager
-    def open(cls, state: Path | None, models: Path | None) -> Iterator["Line"]:
-        """With no `state` it learns in a temporary folder, never in the user's real one."""
-        with tempfile.TemporaryDirectory() as scratch, closing(SimulatedBoard()) as board:
-            line = cls(state or Path(scratch), models, board)
-            with line._running:
-                line.restart()
-                yield line
+    def close(self) -> None:
+        with closing(self._board):
+            self._running.close()
 
     @property
     def truth(self) -> str:
@@ -58,13 +53,16 @@ class Line:
         """Stop the daemon if it runs, and start a new one from what is on the disk."""
         self._running.close()
         self.decision = None
-        self._events: queue.SimpleQueue[events.Event] = queue.SimpleQueue()
-        self.learner = self._running.enter_context(Learner.open(self._state, models=self._models))
-        settings = Settings(serial=self._board.port, buttons=BUTTONS, decide=Parts(label_within=3600))
-        daemon = Daemon(self.learner, settings, Source("the drawn belt", self._frames), self._hear)
-        self._running.callback(self._running.enter_context(ThreadPoolExecutor(1)).submit(daemon.run).result)
+        self._events: queue.SimpleQueue[events.Event | None] = queue.SimpleQueue()
+        self.learner = self._running.enter_context(Learner.open(self._settings.state, models=self._settings.models))
+        daemon = Daemon(self.learner, self._settings, Source("the drawn belt", self._frames), self._hear)
+        running = self._running.enter_context(ThreadPoolExecutor(1)).submit(daemon.run)
+        running.add_done_callback(lambda _: self._events.put(None))
+        self._running.callback(running.result)
         self._running.callback(daemon.stop)
         self._await(events.Ready)
+        if self._settings.http != "off":
+            self.link = daemon.link().url
 
     def inspect(self) -> events.Decided:
         """Trigger the sensor for the part in the middle, and wait for the decision."""
@@ -99,12 +97,11 @@ class Line:
         self._events.put(event)
 
     def _await(self, kind: type[_Event]) -> _Event:
-        try:
-            while not isinstance(event := self._events.get(timeout=_PATIENCE), kind):
-                pass
-        except queue.Empty:
-            raise EdgeRuntimeError("The demo's daemon does not answer. Run `edge-runtime doctor`.") from None
-        return event
+        with suppress(queue.Empty):
+            while event := self._events.get(timeout=_PATIENCE):
+                if isinstance(event, kind):
+                    return event
+        raise EdgeRuntimeError("The demo's daemon does not answer. Run `edge-runtime doctor`.")
 
 
 def _render(position: float, _least: tuple[int, int]) -> Image.Image:

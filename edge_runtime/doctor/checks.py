@@ -20,11 +20,10 @@ from edge_runtime.doctor.finding import Finding, Person
 from edge_runtime.doctor.wiring import examine_panels
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StorageError
 from edge_runtime.learner import Learner
-from edge_runtime.store.folder import locate
+from edge_runtime.store.folder import locate, storage_problem
 from edge_runtime.vision.cameras import choose_source
 from edge_runtime.vision.cameras.source import SourceLost
 
-_LEAST_FREE = 50_000_000
 _FRAMES = 15
 
 
@@ -64,6 +63,8 @@ def _attempt(name: str, check: Callable[[], str]) -> Finding:
 
 def _storage(folder: Path) -> str:
     existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if problem := storage_problem(existing):
+        raise StorageError(problem)
     try:
         with tempfile.TemporaryFile(dir=existing, buffering=0) as file:
             start = time.perf_counter()
@@ -72,8 +73,7 @@ def _storage(folder: Path) -> str:
             taken = time.perf_counter() - start
     except OSError as error:
         raise StorageError(f"{existing} cannot be written: {error.strerror}. Labels will be refused.") from error
-    if (free := shutil.disk_usage(existing).free) < _LEAST_FREE:
-        raise StorageError(f"{existing} has only {free / 1e6:.0f} MB free. Make room, or labels will be refused.")
+    free = shutil.disk_usage(existing).free
     return f"{folder} has {free / 1e9:.1f} GB free, and a durable write takes {1000 * taken:.0f} ms"
 
 

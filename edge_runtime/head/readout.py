@@ -49,7 +49,7 @@ class Readout:
         # score_c(x) = t_c(x) − 0.4 · mean over k ≠ c of t_c(μ_k)
         rivals = (self.weights @ offsets.sum(axis=0) - own) / max(len(classes) - 1, 1)
         self.biases = -(self.weights @ mean) - RIVAL_SHARE * rivals
-        self._typical = own - RIVAL_SHARE * rivals  # score_c(μ_c)
+        self._scale = (own - RIVAL_SHARE * rivals).sum() / max(len(classes), 1) or 1  # The mean of score_c(μ_c)
 
     def scores(self, features: ArrayLike) -> Array:
         return self._linear(unit_rows(features, self._means.shape[1]))
@@ -61,14 +61,22 @@ class Readout:
             return Prediction(None, None, 0.0, {})
         scores = self._linear(row)
         best = int(scores.argmax())
-        # Scores shrink as examples come in, so they are measured against those of the class means.
-        odds = np.exp((scores - scores[best]) * _SHARPNESS / (self._typical.mean() or 1))
+        odds = self.odds(scores)
         tied = np.count_nonzero(odds > 1 - 1e-6) > 1
         familiar = row @ self._means[best] >= _FAMILIAR_SHARE * self._likeness[best]
         name = self.classes[best]
         label = name if familiar and not tied else None
         confidence = float(1 / odds.sum()) if familiar else 0.0
         return Prediction(label, name, confidence, dict(zip(self.classes, scores.tolist(), strict=True)))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self.classes, map(int, self._counts), strict=True))
+
+    def odds(self, scores: Array) -> Array:
+        """How likely each class is, beside the best one's 1."""
+        # Scores shrink as examples come in, so they are measured against those of the class means.
+        return np.asarray(np.exp((scores - scores.max(initial=-np.inf)) * _SHARPNESS / self._scale))
 
     def _linear(self, rows: Array) -> Array:
         return np.asarray(rows @ self.weights.T + self.biases)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,9 @@ JOURNAL = "journal.sqlite"
 CHECKPOINT = "checkpoint.bin"
 OWN_BACKBONE = "backbone.onnx"
 SOCKET = "daemon.sock"
+TOKEN = "token"
+
+_LEAST_FREE = 50_000_000
 
 
 def locate(chosen: str | os.PathLike[str] | None = None) -> Path:
@@ -35,6 +39,15 @@ def locate(chosen: str | os.PathLike[str] | None = None) -> Path:
     except OSError as error:
         raise StorageError(f"{folder} cannot be a state folder: {error.strerror}. Choose one with --state.") from error
     return folder
+
+
+def storage_problem(folder: Path) -> str | None:
+    """Why labels are refused there, or soon will be."""
+    if not os.access(folder, os.W_OK):
+        return f"{folder} is read-only, so labels are refused."
+    if (free := shutil.disk_usage(folder).free) < _LEAST_FREE:
+        return f"{folder} has only {free / 1e6:.0f} MB free. Make room, or labels will be refused."
+    return None
 
 
 @contextmanager

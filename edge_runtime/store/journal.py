@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.errors import BadInput
+from edge_runtime.errors import BadInput, NotAPress, NotFound
 from edge_runtime.store.database import Database
 from edge_runtime.store.folder import JOURNAL
 from edge_runtime.store.records import Example, Kind, Move, Position, Sight, Taught, Undone
@@ -65,10 +65,19 @@ class Journal:
         with self.database.reading() as db:
             return dict(db.execute("SELECT label, count(*) FROM examples WHERE label NOT NULL GROUP BY label"))
 
-    def examples(self, label: str | None = None) -> list[Example]:
-        query = "SELECT id, label, source, taught FROM examples WHERE label = coalesce(?, label) ORDER BY id"
+    def examples(self, label: str | None = None, before: int = 2**63 - 1, limit: int = -1) -> list[Example]:
+        """The newest `limit` with ids below `before`, oldest first."""
+        query = "SELECT id, label, source, taught FROM examples WHERE id < ? AND label = coalesce(?, label)"
         with self.database.reading() as db:
-            return [Example(*row) for row in db.execute(query, [label])]
+            rows = db.execute(f"{query} ORDER BY id DESC LIMIT ?", [before, label, limit]).fetchall()
+        return [Example(*row) for row in reversed(rows)]
+
+    def ids_after(self, id_: int, limit: int) -> list[int]:
+        """Those that only an undo could bring back are included."""
+        with self.database.reading() as db:
+            return [
+                row[0] for row in db.execute("SELECT id FROM examples WHERE id > ? ORDER BY id LIMIT ?", [id_, limit])
+            ]
 
     def labels(self, ids: Iterable[int]) -> dict[int, str | None]:
         """The label of each example, or None for one that only an undo could bring back."""
@@ -108,7 +117,7 @@ class Journal:
                     if previous is not None:
                         db.execute("UPDATE examples SET label = ? WHERE id = ?", [label, id_])
             if moves:
-                if not self._may_extend(command, moves):
+                if not self._may_extend(command, kind, moves):
                     command = self._begin(db, kind)
                 _log(db, command, moves)
         return taught, command
@@ -118,7 +127,7 @@ class Journal:
             with self.database.writing() as db:
                 _apply(db, self._begin(db, kind), moves)
 
-    def undo(self, only: Kind | None = None) -> Undone:
+    def undo(self, *, presses_only: bool = False) -> Undone:
         with self.database.writing() as db:
             for command, kind, first in _latest_commands(db):
                 if kind == "forget":
@@ -127,8 +136,8 @@ class Journal:
                 moves = [Move(move.id, move.new, move.old) for move in _net(db.execute(made, [first, command]))]
                 db.execute("DELETE FROM commands WHERE id = ?", [command])
                 # Teaching a folder again may move a picture that is in it twice away and back. That is no step.
-                if moves and only not in (None, kind):
-                    raise BadInput(f"The latest command is a {kind}, not a {only}. Use `edge-runtime undo` for it.")
+                if moves and presses_only and kind != "press":
+                    raise NotAPress(f"The latest command is a {kind}, not a press. Use `edge-runtime undo` for it.")
                 if moves:
                     _apply(db, None, moves)
                     return Undone(kind, len(moves))
@@ -186,16 +195,16 @@ class Journal:
         with self.database.reading() as db:
             row: sqlite3.Row | None = db.execute(query, [id_]).fetchone() if 0 < id_ < 2**63 else None
         if row is None:
-            raise BadInput(f"There is no example {id_}. `edge-runtime examples` lists them.")
+            raise NotFound(f"There is no example {id_}. `edge-runtime examples` lists them.")
         return row
 
     def _begin(self, db: sqlite3.Connection, kind: Kind) -> int | None:
         first = self.position().number + 1
         return db.execute("INSERT INTO commands (kind, first) VALUES (?, ?)", [kind, first]).lastrowid
 
-    def _may_extend(self, command: int | None, moves: Sequence[Move]) -> bool:
+    def _may_extend(self, command: int | None, kind: Kind, moves: Sequence[Move]) -> bool:
         """Presses may come in the midst of a long teach. Undo stays exact if they share no example."""
-        first = self.database.value("SELECT first FROM commands WHERE id = ? AND kind = 'teach'", command)
+        first = self.database.value("SELECT first FROM commands WHERE id = ? AND kind = ?", command, kind)
         touched = "SELECT 1 FROM changes WHERE number >= ? AND command > ? AND example = ?"
         return bool(first) and not any(
             self.database.value(touched, first, command, move.id) for move in moves if move.old is not None

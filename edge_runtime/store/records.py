@@ -4,10 +4,9 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
 from edge_runtime.errors import BadInput
+from edge_runtime.vision.backbone import Features, View
+from edge_runtime.vision.pictures import small_jpeg
 from edge_runtime.vision.region import Region
 
 MAX_LABEL = 100
@@ -20,12 +19,16 @@ class Sight:
     """All that is kept of one picture."""
 
     digest: bytes
-    features: NDArray[np.float32]
+    features: Features
     picture: bytes
     """A small JPEG of the whole frame."""
     source: str = ""
     region: Region | None = None
     """For a camera's frame, the part that the features describe. Other pictures are seen whole."""
+
+    @classmethod
+    def of(cls, view: View, features: Features, source: str = "", region: Region | None = None) -> "Sight":
+        return cls(view.digest, features, small_jpeg(view.image), source, region)
 
 
 @dataclass(frozen=True, slots=True)

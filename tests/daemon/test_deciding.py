@@ -11,6 +11,7 @@ from edge_runtime.daemon.deciding.parts import PartWatcher
 from edge_runtime.daemon.deciding.sorter import Sorter
 from edge_runtime.daemon.deciding.steady import SteadyState
 from edge_runtime.daemon.deciding.visits import VisitWatcher
+from edge_runtime.daemon.gallery import Gallery
 from edge_runtime.daemon.settings import Output, Parts, Settings, State, Visits
 from edge_runtime.daemon.stage import Stage
 from edge_runtime.demo import belt
@@ -150,7 +151,7 @@ def showing(label, **more):
 def stage():
     settings = Settings(buttons={1: "a", 2: "b"}, outputs={1: Output(["b"]), 2: Output()}, safe_output=2)
     displays, heard = [], []
-    stage = Stage(settings, displays.append, heard.append, 0)
+    stage = Stage(settings, displays.append, heard.append, Gallery(), 0)
     stage.displays, stage.heard = displays, heard
     return stage
 
@@ -159,7 +160,7 @@ def test_a_press_gets_what_was_showing_when_it_went_down(stage):
     first, second = showing("a"), showing("b", until=7)
     stage.present(first, 1, 1.1)
     stage.present(second, 2, 2.1)
-    assert (stage.seen_at(2.05), stage.seen_at(2.1)) == (first, second)
+    assert (stage.seen_at(2.05)[0], stage.seen_at(2.1)[0]) == (first.subject, second.subject)
     for at, cause in ((1, "nothing was showing"), (7.1, "too late")):
         with pytest.raises(BadInput, match=cause):
             stage.seen_at(at)

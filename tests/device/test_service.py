@@ -99,7 +99,7 @@ def test_a_hung_inference_thread_gets_the_service_restarted(guest):
     hook = "/opt/edge-runtime/current/lib/python3.11/site-packages/hang"
     restart(guest, f"cat >{hook}.py <<'END'\n{HANG}\nEND\necho 'import hang' >{hook}.pth")
     guest.run("touch /run/hang")
-    eventually(lambda: "Watchdog timeout" in log(guest), SLOW)
+    eventually(lambda: guest.attempt("journalctl -b -u edge-runtime | grep 'Watchdog timeout'")[0] == 0, SLOW)
     guest.run(f"rm /run/hang {hook}.pth")
     eventually(lambda: guest.attempt("systemctl is-active edge-runtime")[0] == 0, SLOW)
     assert guest.run("systemctl show -P NRestarts edge-runtime") == "1"

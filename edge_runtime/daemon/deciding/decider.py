@@ -1,8 +1,10 @@
 """What every way to decide works with, and what it gives."""
 
 import math
+import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +17,6 @@ from edge_runtime.replay import Model
 from edge_runtime.store.records import Sight
 from edge_runtime.vision.backbone import Backbone, Features
 from edge_runtime.vision.cameras import Frame
-from edge_runtime.vision.pictures import small_jpeg
 
 Thumbnail = NDArray[np.float32]
 
@@ -25,13 +26,16 @@ _THUMBNAIL = 48, 48
 class Eye:
     """One backbone and one model. A new one is made whenever the model changes."""
 
-    def __init__(self, backbone: Backbone, model: Model) -> None:
-        self._backbone, self.model = backbone, model
+    def __init__(
+        self, backbone: Backbone, model: Model, timed: Callable[[], AbstractContextManager[None]] = nullcontext
+    ) -> None:
+        self._backbone, self.model, self._timed = backbone, model, timed
 
     def look(self, frame: Frame) -> Sight:
         region = self.model.region
-        view = self._backbone.view(frame.render(region.frame_size(self._backbone.preprocessing.size)), region)
-        return Sight(view.digest, self._backbone.features(view), small_jpeg(view.image), "camera", region)
+        with self._timed():
+            view = self._backbone.view(frame.render(region.frame_size(self._backbone.preprocessing.size)), region)
+            return Sight.of(view, self._backbone.features(view), "camera", region)
 
     def glance(self, frame: Frame) -> Thumbnail:
         """The region in a few pixels of colour, which is enough to see motion."""
@@ -47,7 +51,10 @@ class Subject:
     """A frame, part or visit: what one press labels."""
 
     def __init__(self, sight: Sight) -> None:
+        self.id = secrets.token_hex(8)  # Random, so that a name from before a restart fits no new frame.
         self.sight, self.features = sight, sight.features
+        self.example: int | None = None
+        """What it became, if it was labelled."""
         self._labelled: Sight | None = None
 
     def to_label(self) -> Sight:
@@ -67,6 +74,8 @@ class Showing:
     holds_outputs: bool = False
     is_new: bool = False
     """Another part or visit, which is news even if its label is the same as the last."""
+    is_revised: bool = False
+    """The same subject, judged again by a new head or at the end of its visit."""
 
 
 class Decider(ABC):
@@ -79,7 +88,11 @@ class Decider(ABC):
     def reconsider(self, eye: Eye, now: float) -> Iterator[Showing]:
         """The head has changed, and that shows at once."""
         if self.showing and self.showing.subject:
-            yield self._show(replace(self.showing, prediction=eye.predict(self.showing.subject.features), is_new=False))
+            yield self._show(
+                replace(
+                    self.showing, prediction=eye.predict(self.showing.subject.features), is_new=False, is_revised=True
+                )
+            )
 
     def _show(self, showing: Showing) -> Showing:
         self.showing = showing

@@ -75,5 +75,5 @@ class VisitWatcher(Decider):
     def _end(self, visit: _Visit, eye: Eye, now: float) -> Iterator[Showing | Event]:
         self._visit = None
         prediction = eye.predict(visit.subject.features)
-        yield self._show(Showing(visit.subject, prediction, until=now + self._settings.label_within))
+        yield self._show(Showing(visit.subject, prediction, until=now + self._settings.label_within, is_revised=True))
         yield Visit(prediction.label, prediction.confidence, round(visit.last - visit.start, 2), visit.frames)

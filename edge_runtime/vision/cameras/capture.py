@@ -16,6 +16,7 @@ class Capture:
 
     def __init__(self, source: Source, backlog: int = 1) -> None:
         self.source = source
+        self.newest: Frame | None = None
         self._frames: deque[Frame] = deque(maxlen=backlog)
         self._stopped = threading.Event()
 
@@ -25,7 +26,8 @@ class Capture:
             try:
                 with closing(self.source.open(self._stopped)) as renders:
                     for render in renders:
-                        self._frames.append(Frame(time.monotonic(), render))
+                        self.newest = Frame(time.monotonic(), render)
+                        self._frames.append(self.newest)
                         arrived()
                         if self._stopped.is_set():
                             return

@@ -1,0 +1,37 @@
+// The recent decisions. The list changes only when asked, so that nothing moves under a finger.
+
+import { explain, teach } from "./actions.js";
+import { get } from "./api.js";
+import { $, chooseClass, duration, element, percent } from "./dom.js";
+
+export async function run() {
+  const cards = (await get("decisions")).map(card);
+  $("decisions").replaceChildren(...(cards.length ? cards : [element("p", {}, "There are no decisions yet.")]));
+}
+
+function card({ frame, label, confidence, age, taught }) {
+  const note = element("p", { className: "good" }, taught === null ? "" : `Taught as ${taught}`);
+  const learn = async (name) => name && (note.textContent = `Taught as ${(await teach(frame, name)).label}`);
+  const correct = async () => learn(await chooseClass("What is it?", Object.keys((await get("live")).classes), "New class"));
+  return element(
+    "article",
+    { className: "card" },
+    element("img", { src: `/api/frames/${frame}/picture`, alt: "", loading: "lazy" }),
+    element(
+      "p",
+      {},
+      element("b", { className: label === null ? "unsure" : "" }, label ?? "Unknown"),
+      element("span", { className: "hint" }, ` ${label === null ? "" : `${percent(confidence)} · `}${duration(age)} ago`),
+    ),
+    element(
+      "div",
+      { className: "row" },
+      label !== null && element("button", { onclick: () => learn(label) }, "Right"),
+      element("button", { onclick: correct }, label === null ? "Label" : "Wrong"),
+      element("button", { onclick: () => explain(frame) }, "Why?"),
+    ),
+    note,
+  );
+}
+
+$("refresh").onclick = run;

@@ -1,0 +1,88 @@
+"""The bodies of the API's requests and answers."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from edge_runtime.head import Prediction
+from edge_runtime.store.records import Taught
+from edge_runtime.vision.region import Region
+
+MAX_ID = 2**53
+
+Id = Annotated[int, Field(ge=1, le=MAX_ID)]
+Ids = Annotated[list[Id], Field(max_length=50_000)]
+
+
+@dataclass(frozen=True)
+class Problem:
+    error: str
+
+
+@dataclass(frozen=True)
+class Answer(Prediction):
+    frame: str
+    """Names the picture, for a label or for its nearest examples."""
+
+
+@dataclass(frozen=True)
+class Stored(Taught):
+    command: int | None
+    """Send this with the next label, and one undo takes back both."""
+
+
+@dataclass(frozen=True)
+class Recent(Answer):
+    age: float
+    taught: str | None
+
+
+@dataclass(frozen=True)
+class Live:
+    revision: int
+    camera: bool
+    problem: str | None
+    mode: str
+    decision: Answer | None
+    picture: str | None
+    """The decision's frame, as a JPEG in base64."""
+    shares: dict[str, float]
+    classes: dict[str, int]
+    region: Region
+
+
+@dataclass(frozen=True)
+class Count:
+    examples: int
+
+
+@dataclass(frozen=True)
+class SignIn:
+    key: str
+
+
+@dataclass(frozen=True)
+class Labelling:
+    label: str
+    command: Id | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    ids: Ids
+
+
+@dataclass(frozen=True)
+class Relabelling(Selection):
+    label: str
+
+
+@dataclass(frozen=True)
+class Named:
+    name: str
+
+
+@dataclass(frozen=True)
+class Renaming(Named):
+    to: str

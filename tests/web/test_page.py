@@ -1,0 +1,151 @@
+"""The page in Chromium, against the real daemon."""
+
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.processes import ask, replace_picture
+from tests.samples import photographs
+
+TEMPLE, FLOWER = photographs()
+AWKWARD = '<b>"a/b"#+'
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("install Chromium to test the page")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 390, "height": 800}, has_touch=True)
+    page, faults = context.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error.message))
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    yield page
+    context.close()
+    assert faults == []
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def add_class(page, name):
+    page.locator("#new-class input").fill(name)
+    page.keyboard.press("Enter")
+    return page.get_by_role("button", name=f"Teach {name}")
+
+
+def test_sign_in_teach_correct_undo_draw_and_restart(page, station, start, camera):
+    page.goto(station.url)
+    expect(page).to_have_title("Sign in · edge-runtime")
+    page.goto(ask("link")[0]["url"])
+    decision = page.locator("#decision")
+    expect(decision).to_have_text("Unknown")
+    add_class(page, "temple").tap()
+    expect(decision).to_have_text("temple")
+    replace_picture(camera, FLOWER)
+    expect(decision).to_have_text("Unknown")
+    add_class(page, AWKWARD)
+    page.keyboard.press("2")
+    expect(decision).to_have_text(AWKWARD)
+
+    press(page, "Why?")
+    expect(page.locator("figcaption").first).to_have_text(f"{AWKWARD} 100% alike")
+    press(page, "Close")
+
+    page.get_by_role("link", name="Recent").click()
+    page.get_by_role("button", name="Wrong").first.click()
+    press(page, "temple")
+    expect(page.locator("#decisions .good").first).to_have_text("Taught as temple")
+    page.get_by_role("link", name="Live").click()
+    expect(page.locator(".class")).to_have_count(1)
+    press(page, "Undo")
+    expect(decision).to_have_text(AWKWARD)
+
+    press(page, "Set region")
+    box = page.locator("#frame").bounding_box()
+    finger = page.context.new_cdp_session(page)
+    for kind, share in (("touchStart", 0.2), ("touchMove", 0.5), ("touchMove", 0.9), ("touchEnd", 0.9)):
+        point = {"x": box["x"] + share * box["width"], "y": box["y"] + share * box["height"]}
+        finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [] if kind == "touchEnd" else [point]})
+    expect(page.get_by_label("Width")).to_have_value("70")
+    press(page, "Save region")
+    expect(page.locator("#toast")).to_have_text("The region is saved.")
+
+    station.kill()
+    expect(decision).to_have_text("No connection")
+    with start("--source", camera, "--http", station.url):
+        expect(decision).to_have_text(AWKWARD)
+        page.reload()
+        expect(page.locator(".class b")).to_have_text([AWKWARD, "temple"])
+        assert page.locator("#region").evaluate("node => [node.style.left, node.style.height]") == ["20%", "70%"]
+        camera.unlink()
+        expect(decision).to_have_text("Unavailable")
+        page.get_by_role("link", name="Health").click()
+        expect(page.locator("#health .bad")).to_contain_text("No such file")
+        press(page, "Sign out")
+        expect(page).to_have_title("Sign in · edge-runtime")
+
+
+def test_holding_teaches_many_frames_and_one_undo_takes_them_back(page, start, parts, tmp_path):
+    (config := tmp_path / "c.toml").write_text("[camera]\npicture_seconds = 0.2")
+    with start("--source", parts / "train", "--config", config):
+        page.goto(ask("link")[0]["url"])
+        expect(page.locator("#decision")).to_have_text("Unknown")
+        button = add_class(page, "__proto__")
+        button.hover()
+        page.mouse.down()
+        expect(button.locator(".examples")).not_to_have_text(re.compile("^[012]$"))
+        page.mouse.up()
+        press(page, "Undo")
+        expect(page.locator(".class")).to_have_count(0)
+
+
+def test_examples_are_uploaded_selected_moved_renamed_merged_and_forgotten(page, start, parts, tmp_path):
+    (broken := tmp_path / "broken.jpg").write_text("no picture")
+    with start() as station:
+        page.goto(f"{station.url}/#examples")
+        page.get_by_label("Token").fill(station.api.headers["Authorization"].split()[1])
+        press(page, "Sign in")
+        expect(page.locator("#decision")).to_have_text("No camera")
+        page.get_by_role("link", name="Examples").click()
+
+        def answer(name):
+            page.locator("dialog input").fill(name)
+            page.keyboard.press("Enter")
+
+        chips, tiles = page.locator("#class-chips button"), page.locator("#grid input")
+        page.locator("#files").set_input_files([broken, *(parts / "train").rglob("*.png")])
+        answer("all")
+        expect(page.locator("#toast")).to_contain_text("Taught 12 of 13 pictures. broken.jpg: This is not")
+        expect(tiles).to_have_count(12)
+        tiles.nth(1).click()
+        tiles.nth(4).click(modifiers=["Shift"])
+        press(page, "Relabel")
+        answer("some")
+        expect(chips).to_have_text(["all · 8", "some · 4"])
+        press(page, "Rename")
+        answer(AWKWARD)
+        expect(chips).to_have_text([f"{AWKWARD} · 8", "some · 4"])
+        press(page, "Merge")
+        press(page, "some")
+        expect(chips).to_have_text(["some · 12"])
+        press(page, "Remove class")
+        expect(chips).to_have_count(0)
+        press(page, "Undo")
+        press(page, "Take it back")
+        expect(tiles).to_have_count(12)
+        page.get_by_label("Select all").check()
+        tiles.first.uncheck()
+        press(page, "Forget")
+        press(page, "Erase")
+        expect(chips).to_have_text(["some · 1"])
