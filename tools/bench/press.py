@@ -24,13 +24,15 @@ from tools.bench.timing import Result, race, unit_rows
 STORED, PRESSES = 2000, 60
 
 
-def store(state, features, labels):
+def store(state, features, labels, picture=b""):
+    """A state that holds these features, without running the backbone for each."""
     Learner.open(state).close()
     journal = Journal(state, writable=True)
-    journal.teach(
-        [(Sight(os.urandom(16), row, b""), label) for row, label in zip(features, labels, strict=True)], "teach"
-    )
+    lessons = [(Sight(os.urandom(16), row, picture), label) for row, label in zip(features, labels, strict=True)]
+    journal.teach(lessons, "teach")
     journal.database.close()
+    with Learner.open(state) as learner:
+        learner.warm_up()
 
 
 def time_presses(learner):
@@ -46,7 +48,7 @@ def time_presses(learner):
                 pass
             yield render
 
-    settings = Settings(serial=os.ttyname(far), buttons={1: "0"}, decide=Frames(1000))
+    settings = Settings(serial=os.ttyname(far), http="off", buttons={1: "0"}, decide=Frames(1000))
     daemon = Daemon(learner, settings, Source("bench", frames), lambda _: None)
     (thread := threading.Thread(target=daemon.run)).start()
     times = []
