@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from edge_runtime.errors import BackboneError, StorageError
 from edge_runtime.files import write_atomically
+from edge_runtime.head.prior import Prior
+from edge_runtime.lsq import archive
 from edge_runtime.store.folder import OWN_BACKBONE
 from edge_runtime.store.journal import Journal
 from edge_runtime.vision import catalogue
@@ -13,8 +16,18 @@ from edge_runtime.vision.backbone import Backbone
 from edge_runtime.vision.custom import OwnBackbone
 from edge_runtime.vision.spec import BackboneSpec
 
-Choice = str | os.PathLike[str] | OwnBackbone
-"""A built-in backbone's name, or an ONNX file."""
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """A backbone, with what a state must keep of it: an own network's graph, and an adopted one's prior."""
+
+    spec: BackboneSpec
+    graph: bytes | None = None
+    prior: bytes | None = None
+
+
+Choice = str | os.PathLike[str] | OwnBackbone | Prepared
+"""A built-in backbone's name, an ONNX file, or an adopted classifier."""
 
 
 class Binding:
@@ -23,8 +36,10 @@ class Binding:
     def __init__(self, folder: Path, journal: Journal, choice: Choice | None) -> None:
         self._file, self._journal = folder / OWN_BACKBONE, journal
         self._stored = journal.setting("backbone", BackboneSpec)
-        self.spec, self._graph = resolve(choice, self._stored)
-        if self._stored and not journal.is_empty():
+        chosen = resolve(choice, self._stored)
+        self.spec, self._graph, self._prior = chosen.spec, chosen.graph, chosen.prior
+        # An adoption is worth keeping even with no examples, until another replaces it.
+        if self._stored and (not journal.is_empty() or (self._stored.adopted and not chosen.prior)):
             require_same(self._stored, self.spec, folder)
             self.spec = self._stored
 
@@ -37,14 +52,26 @@ class Binding:
                 raise StorageError(f"{self._file} cannot be written: {error.strerror}.") from error
         self._graph = None
         if self._stored != self.spec:
-            self._journal.set("backbone", self.spec)
-            self._stored = self.spec
+            with self._journal.database.writing():
+                self._journal.set("backbone", self.spec)
+                self._journal.set("prior", self._prior or b"")
+            self._stored, self._prior = self.spec, None
+
+    def prior(self) -> Prior | None:
+        if not self.spec.adopted:
+            return None
+        stored = self._prior or self._journal.setting("prior", bytes) or b""
+        if hashlib.sha256(stored).hexdigest() != self.spec.prior:
+            raise self._journal.database.damaged("the adopted classifier's weights fail their checksum")
+        return Prior.from_arrays(self.spec.adopted, archive.decode(stored))
 
     def load(self, models: Path, threads: int | None, provider: str) -> Backbone:
         name = self.spec.name
         graph = catalogue.graph_for(name, models, provider) if self.spec.built_in else self._graph or self._copy()
         if not graph:
-            raise BackboneError(f"{self._file} is missing or damaged. Run `teach` once with --backbone {name}.")
+            raise BackboneError(
+                f"{self._file} is missing or damaged. Restore it, or run `teach` once with --backbone {name}."
+            )
         engines = models / "engines" / self.spec.fingerprint
         return Backbone(graph, self.spec.preprocessing, threads, provider, engines)
 
@@ -53,18 +80,21 @@ class Binding:
         return graph if hashlib.sha256(graph).hexdigest() == self.spec.weights else None
 
 
-def resolve(choice: Choice | None, stored: BackboneSpec | None) -> tuple[BackboneSpec, bytes | None]:
-    """What a choice means, and the graph if it is a file."""
+def resolve(choice: Choice | None, stored: BackboneSpec | None) -> Prepared:
+    if isinstance(choice, Prepared):
+        return choice
     if choice is None:
         if stored and not stored.built_in:
-            return stored, None
+            return Prepared(stored)
         choice = stored.name if stored else catalogue.DEFAULT
     if isinstance(choice, str) and not is_file(choice):
-        return BackboneSpec.named(choice.lower()), None
+        return Prepared(BackboneSpec.named(choice.lower()))
     own = choice if isinstance(choice, OwnBackbone) else OwnBackbone(choice)
     spec, graph = own.read()
     # The same file again needs no second statement of its preprocessing.
-    return (stored if stored and stored.weights == spec.weights and not own.states_preprocessing else spec, graph)
+    return Prepared(
+        stored if stored and stored.weights == spec.weights and not own.states_preprocessing else spec, graph
+    )
 
 
 def is_file(choice: str) -> bool:
@@ -74,6 +104,8 @@ def is_file(choice: str) -> bool:
 def require_same(stored: BackboneSpec, asked: BackboneSpec, folder: Path) -> None:
     if stored.fingerprint == asked.fingerprint:
         return
+    if asked.adopted:
+        raise BackboneError(f"{folder} holds examples already. Adopt into a new folder, with --state.")
     if stored.weights == asked.weights:
         difference = f"'{stored.name}' on {stored.preprocessing}, not on {asked.preprocessing}"
     else:

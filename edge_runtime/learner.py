@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from edge_runtime.binding import Binding, Choice
+from edge_runtime.binding import Binding, Choice, Prepared
 from edge_runtime.bulk import Bulk, Lesson, source_of
 from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound, StorageError
 from edge_runtime.head import Head, Prediction
@@ -62,7 +62,8 @@ class Learner(Bulk):
             self._neighbours = Neighbours(self._journal, self._turn)
             self._binding = Binding(folder, self._journal, backbone)
             if not read_only:
-                with suppress(StorageError):  # A full disk must not stop the predictions.
+                # A full disk must not stop the predictions. But a choice that is not kept must not pass for made.
+                with suppress(*([] if isinstance(backbone, Prepared) else [StorageError])):
                     self._binding.store()
                     if self._journal.owes_erasure():
                         self._erase()
@@ -183,7 +184,7 @@ class Learner(Bulk):
 
     def rename_class(self, name: str, new: str) -> int:
         with self._turn:
-            if class_name(new) != class_name(name) and class_name(new) in self._journal.counts():
+            if class_name(new) != class_name(name) and class_name(new) in self._counts():
                 raise BadInput(f"There is a class '{new}' already. To join the two, merge them.")
             return self._move_class(name, class_name(new), "rename")
 
@@ -245,7 +246,7 @@ class Learner(Bulk):
         with self._turn:
             loaded, journal = self._loaded_backbone, self._journal
             provider = loaded.provider if loaded else runtime.providers(self._hardware[2])[0]
-            return Status(str(self.folder), journal.counts(), self._binding.spec, provider, journal.region())
+            return Status(str(self.folder), self._counts(), self._binding.spec, provider, journal.region())
 
     def verify(self) -> Verification:
         """Compare the live head with a simultaneous solution of the journal."""
@@ -261,7 +262,9 @@ class Learner(Bulk):
     def _replica(self) -> Replica:
         if self._loaded_replica is None:
             with self._turn:
-                self._loaded_replica = self._loaded_replica or Replica(self.folder, self._journal, self._binding.spec)
+                self._loaded_replica = self._loaded_replica or Replica(
+                    self.folder, self._journal, self._binding.spec, self._binding.prior()
+                )
         return self._loaded_replica
 
     def _in_parallel(self, work: Callable[[_In], _Out], items: Sequence[_In]) -> list[_Out | str]:
@@ -285,13 +288,18 @@ class Learner(Bulk):
         view = self.backbone.view(picture, region)
         return Sight(view.digest, self.backbone.features(view), picture, "camera", region)
 
+    def _counts(self) -> dict[str, int]:
+        return dict.fromkeys(self._binding.spec.adopted, 0) | self._journal.counts()
+
     def _existing(self, name: str) -> str:
-        name, classes = class_name(name), self._journal.counts()
+        name, classes = class_name(name), self._counts()
         if name not in classes:
             raise NotFound(f"There is no class '{name}'. The classes are: {', '.join(classes) or 'none yet'}.")
         return name
 
     def _move_class(self, name: str, new: str | None, kind: Kind) -> int:
+        if class_name(name) in self._binding.spec.adopted:
+            raise BadInput(f"'{name}' is one of the adopted network's own classes, which stay. Relabel its examples.")
         with self._changing():
             moves = [Move(each.id, each.label, new) for each in self.examples(name) if each.label != new]
             self._journal.move(moves, kind)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.errors import NotFound
-from edge_runtime.head.readout import unit_rows
+from edge_runtime.head.examples import unit_rows
 from edge_runtime.store.journal import Journal
 from edge_runtime.vision.backbone import Features
 from edge_runtime.vision.region import Region

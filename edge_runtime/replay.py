@@ -1,9 +1,10 @@
 """Keeps a head equal to the journal. A start, a new label and an undo are all the same replay."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,10 @@ from numpy.typing import NDArray
 
 from edge_runtime.errors import BadInput, StateDamaged
 from edge_runtime.head import Head, Readout
-from edge_runtime.head.readout import unit_rows
+from edge_runtime.head.adopted import AdoptedHead
+from edge_runtime.head.prior import Prior
+from edge_runtime.head.readout import LogitReadout
+from edge_runtime.head.simultaneous import relative_error
 from edge_runtime.store import checkpoint
 from edge_runtime.store.folder import CHECKPOINT
 from edge_runtime.store.journal import Journal
@@ -39,19 +43,21 @@ class Verification:
 class Model:
     """The classifier of one moment, and the region of a camera's frames that it knows."""
 
-    readout: Readout
+    readout: Readout | LogitReadout
     region: Region
 
 
 class Replica:
     """Callers take turns, except that any thread may read `model`."""
 
-    def __init__(self, folder: Path, journal: Journal, spec: BackboneSpec) -> None:
+    def __init__(self, folder: Path, journal: Journal, spec: BackboneSpec, prior: Prior | None) -> None:
         self._path, self._journal, self._spec = folder / CHECKPOINT, journal, spec
-        self._head = Head(spec.dimensions)
+        self._prior = prior
+        self._head = self._new_head()
         self._position: Position | None = Position()
         if (saved := checkpoint.read(self._path)) and saved.fingerprint == spec.fingerprint:
-            self._head, self._position = Head.from_arrays(saved.classes, saved.arrays), saved.position
+            restore = partial(AdoptedHead.from_arrays, prior) if prior else Head.from_arrays
+            self._head, self._position = restore(saved.classes, saved.arrays), saved.position
             if saved.position.number > journal.position().number:
                 log.warning("The journal is older than the checkpoint: labels given since it was saved are gone.")
         self._unsaved = 0
@@ -76,7 +82,7 @@ class Replica:
             if start and moves is not None and self._replayed(moves):
                 self._unsaved += end.number - start.number
             else:
-                self._head = Head(self._spec.dimensions)
+                self._head = self._new_head()
                 self._learn([Move(each.id, None, each.label) for each in self._journal.examples()])
                 self._unsaved += end.number
             self._position = end
@@ -97,28 +103,19 @@ class Replica:
         )
 
     def verify(self) -> Verification:
-        """Compare with all examples solved at once by NumPy, which shares no code with the steps."""
+        """Compare with all examples solved at once."""
         with self._journal.database.reading():
             self._journal.check()
             self.catch_up()
             examples, counts = self._journal.examples(), self._journal.counts()
-            if counts != self._head.counts:
+            if counts != +Counter(self._head.counts):
                 return Verification(False, 1.0, len(examples))
-            size, columns = self._spec.dimensions, {name: i for i, name in enumerate(self._head.classes)}
-            scatter, sums = np.zeros((size, size)), np.zeros((len(columns), size))
-            for block, features in self._blocks([Move(each.id, None, each.label) for each in examples]):
-                rows = unit_rows(features, size)
-                scatter += rows.T @ rows
-                np.add.at(sums, [columns[str(move.new)] for move in block], rows)
-        # N = Σ x xᵀ − n m mᵀ + λI,  X = N⁻¹ (Σ_c x − n_c m)
-        mean = sums.sum(axis=0) / max(len(examples), 1)
-        cofactor = np.linalg.inv(scatter - len(examples) * np.outer(mean, mean) + self._head.ridge * np.eye(size))
-        weights = cofactor @ (sums - np.outer([counts[name] for name in columns], mean)).T
-        error = max(
-            float(np.linalg.norm(live - solved)) / max(float(np.linalg.norm(solved)), 1)
-            for live, solved in ((self._head.weights, weights), (self._head.cofactor, cofactor))
-        )
+            blocks = self._blocks([Move(each.id, None, each.label) for each in examples])
+            error = relative_error(self._head, ((rows, [str(move.new) for move in block]) for block, rows in blocks))
         return Verification(error <= _TOLERANCE, error, len(examples))
+
+    def _new_head(self) -> Head | AdoptedHead:
+        return AdoptedHead(self._prior) if self._prior else Head(self._spec.dimensions)
 
     def _replayed(self, moves: Sequence[Move]) -> bool:
         """False if the head must be solved again instead."""
@@ -133,7 +130,12 @@ class Replica:
         # A whole class that joins one whose examples all stay only adds up two columns.
         counts, shrinking = self._head.counts, {old for old, _ in leaving}
         for (old, new), group in list(leaving.items()):
-            if new is not None and new not in shrinking and len(group) == counts.get(old):
+            if (
+                isinstance(self._head, Head)
+                and new is not None
+                and new not in shrinking
+                and len(group) == counts.get(old)
+            ):
                 self._head.merge(old, new)
                 del leaving[old, new]
         removed = [move for group in leaving.values() for move in group]

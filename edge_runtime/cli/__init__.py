@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import logging
 import os
 import sys
@@ -7,7 +8,7 @@ import warnings
 
 import typer
 
-from edge_runtime.cli import editing, inspecting, pictures, running
+from edge_runtime.cli import adjusting, editing, inspecting, networks, pictures, running
 from edge_runtime.cli.output import LogHandler, complain
 from edge_runtime.errors import EdgeRuntimeError
 
@@ -24,6 +25,7 @@ for command in (
     *(running.demo, pictures.teach, pictures.predict, pictures.evaluate, running.run, inspecting.link),
     *(editing.undo, editing.relabel, editing.forget, inspecting.examples, editing.classes, editing.region),
     *(inspecting.status, inspecting.verify, editing.repair, running.doctor, inspecting.models),
+    *(networks.adopt, networks.export, adjusting.adjust),
 ):
     app.command("eval" if command is pictures.evaluate else None)(command)
 
@@ -34,6 +36,8 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     # Pillow warns of odd metadata and of large pictures, which are decoded or refused all the same.
     warnings.filterwarnings("ignore", module="PIL")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # In an ASCII locale.
     logging.basicConfig(handlers=[LogHandler()], format="%(message)s")
     try:
         app(prog_name="edge-runtime")

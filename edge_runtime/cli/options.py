@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from edge_runtime.binding import Choice
     from edge_runtime.daemon.client import RemoteLearner
     from edge_runtime.learner import Learner
+    from edge_runtime.vision.custom import OwnBackbone
 
 State = Annotated[
     Path | None,
@@ -38,15 +39,20 @@ def backbone_choice(
     if not (mean or std or size or bgr):
         return name
     from edge_runtime.binding import is_file
-    from edge_runtime.vision.custom import OwnBackbone
 
     if not name or not is_file(name):
         raise typer.BadParameter("--mean, --std, --size and --bgr go with --backbone FILE.onnx.")
+    return own_backbone(name, mean, std, size, bgr)
+
+
+def own_backbone(path: str | Path, mean: str | None, std: str | None, size: str | None, bgr: bool) -> "OwnBackbone":
+    from edge_runtime.vision.custom import OwnBackbone
+
     try:
         sides = [int(side) for side in size.lower().split("x", 1)] if size else None
     except ValueError:
         raise typer.BadParameter(f"--size is width and height, such as 320x240, not '{size}'.") from None
-    return OwnBackbone(name, _triple(mean), _triple(std), (sides[0], sides[-1]) if sides else None, bgr)
+    return OwnBackbone(path, _triple(mean), _triple(std), (sides[0], sides[-1]) if sides else None, bgr)
 
 
 @contextmanager
@@ -69,7 +75,7 @@ def reach(
         with closing(remote):
             if backbone:
                 running = remote.status().backbone
-                binding.require_same(running, binding.resolve(backbone, running)[0], folder)
+                binding.require_same(running, binding.resolve(backbone, running).spec, folder)
             yield remote
     else:
         # Many pictures go faster with a core each than with all cores on one at a time.

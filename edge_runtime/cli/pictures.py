@@ -60,7 +60,7 @@ def teach(
     if label is None:
         lessons = _by_subfolder(paths, failures)
     else:
-        lessons = [(path, class_name(label)) for path in _pictures(paths)]
+        lessons = [(path, class_name(label)) for path in pictures_in(paths)]
     tally: dict[str, Counter[str]] = defaultdict(Counter)
     with options.reach(state, backbone=choice, models=models, provider=provider) as learner:
         _introduce(learner.status(), {name for _, name in lessons})
@@ -90,7 +90,7 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Say what each picture shows, or that it is unknown."""
-    files, failures, rows = _pictures(paths), Failures(as_json), []
+    files, failures, rows = pictures_in(paths), Failures(as_json), []
     with options.reach(state, read_only=True, models=models, provider=provider) as learner:
         if not (status := learner.status()).classes:
             complain(f"Nothing has been taught in {status.state}, so everything is unknown.")
@@ -149,7 +149,7 @@ def evaluate(
     failures.finish()
 
 
-def _pictures(paths: Iterable[Path]) -> list[Path]:
+def pictures_in(paths: Iterable[Path]) -> list[Path]:
     from edge_runtime.vision.folders import find_pictures
 
     if not (found := find_pictures(paths)):
@@ -166,7 +166,7 @@ def _by_subfolder(folders: Iterable[Path], failures: Failures) -> list[tuple[Pat
             raise BadInput(f"There is no folder {folder}.")
         if not folder.is_dir():
             raise typer.BadParameter(f"{folder} is a file. Give a folder of classes, or teach it with --label NAME.")
-        paths = _pictures([folder])
+        paths = pictures_in([folder])
         if all(path.parent == folder and not path.is_dir() for path in paths):
             raise BadInput(f"{folder} has no subfolders to name the classes. To teach it as one, add --label NAME.")
         for path in paths:

@@ -1,14 +1,15 @@
 """Ridge regression on centred features, kept exact as examples and classes come and go."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edge_runtime.errors import BadInput
-from edge_runtime.head.readout import Readout, unit_rows
+from edge_runtime.head.examples import check_labels, counts_without, unit_rows
+from edge_runtime.head.readout import Readout
 from edge_runtime.lsq import LeastSquares
+from edge_runtime.lsq.drift import Probe
 from edge_runtime.lsq.layout import Array
 
 RIDGE = 0.3
@@ -30,8 +31,6 @@ class Head:
 
     def __init__(self, dimensions: int, ridge: float = RIDGE) -> None:
         self.dimensions, self.ridge = dimensions, ridge
-        # A fixed direction with no structure, along which `drift` compares N⁻¹ with N.
-        self._probe = np.sin(np.arange(1.0, dimensions + 1) ** 2)
         self._readout: Readout | None = None
         self._clear()
 
@@ -74,10 +73,7 @@ class Head:
     def forget(self, features: ArrayLike, labels: Sequence[str]) -> None:
         """Take out examples, given as they were learned. A class goes with its last example."""
         rows, labels = self._checked(features, labels)
-        left = Counter(self.counts)
-        left.subtract(labels)
-        if short := [name for name, count in left.items() if count < 0]:
-            raise BadInput(f"More examples of '{short[0]}' would be forgotten than were learned.")
+        left = counts_without(self.counts, labels)
         if not left.total():
             self._clear()
         elif labels:
@@ -94,20 +90,18 @@ class Head:
         self._regroup(groups | {target: groups.get(target, []) + moved})
 
     def drift(self) -> float:
-        """How far rounding has carried N⁻¹ from the inverse of N: ‖N⁻¹ N v − v‖ / ‖v‖."""
-        error = self._fit.cofactor_times(self._probed) - self._probe
-        return float(np.linalg.norm(error) / np.linalg.norm(self._probe))
+        return self._probe.drift(self._fit)
 
     def to_arrays(self) -> dict[str, Array]:
         """With `classes`, the whole state, for `from_arrays`. Learning may change these arrays."""
-        return self._fit.to_arrays() | {"counts": self._counts, "sums": self._sums, "probed": self._probed}
+        return self._fit.to_arrays() | {"counts": self._counts, "sums": self._sums, "probed": self._probe.product}
 
     @classmethod
     def from_arrays(cls, classes: Sequence[str], arrays: Mapping[str, Array]) -> "Head":
         fit = LeastSquares.from_arrays(arrays)
         head = cls(fit.unknowns, fit.ridge)
         head._fit, head._columns = fit, {name: column for column, name in enumerate(classes)}
-        head._counts, head._sums, head._probed = (arrays[name].copy() for name in ("counts", "sums", "probed"))
+        head._counts, head._sums, head._probe.product = (arrays[name].copy() for name in ("counts", "sums", "probed"))
         return head
 
     def _clear(self) -> None:
@@ -115,16 +109,12 @@ class Head:
         self._columns: dict[str, int] = {}
         self._counts = np.zeros(0)
         self._sums = np.zeros((0, self.dimensions))
-        self._probed = self.ridge * self._probe  # N v
+        self._probe = Probe(self.dimensions, self.ridge)
         self._readout = None
 
     def _checked(self, features: ArrayLike, labels: Sequence[str]) -> tuple[Array, list[str]]:
         rows = unit_rows(features, self.dimensions)
-        if isinstance(labels, str) or not all(isinstance(label, str) for label in labels):
-            raise BadInput("The labels must be a list of class names, each a string.")
-        if len(rows) != len(labels):
-            raise BadInput(f"There are {len(rows)} feature vectors, but {len(labels)} labels.")
-        return rows, [str(label) for label in labels]
+        return rows, check_labels(labels, len(rows))
 
     def _absorb(self, rows: Array, labels: list[str], sign: int) -> None:
         targets = np.zeros((len(rows), len(self._columns)))
@@ -136,7 +126,7 @@ class Head:
         rest = rest_counts.sum()
         design, observed = _centred(rows, rest_sums.sum(axis=0), rest), _centred(targets, rest_counts, rest)
         (self._fit.add if sign > 0 else self._fit.remove)(design, observed)
-        self._probed += np.dot(sign * (design @ self._probe), design)
+        self._probe.absorb(design, sign)
         self._counts, self._sums, self._readout = counts, sums, None
 
     def _groups(self) -> dict[str, list[int]]:

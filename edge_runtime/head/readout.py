@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge_runtime.errors import BadInput
+from edge_runtime.head.examples import finite_rows, unit_rows
 from edge_runtime.lsq.layout import Array
-from edge_runtime.lsq.linear import as_rows
 
 # Without this share of the other classes' scores, 200 good parts against 3 defects reject many good ones.
 RIVAL_SHARE = 0.4
@@ -91,11 +90,19 @@ class Readout:
         return np.asarray((cosines + 6 * 0.4) / (pairs + 6))
 
 
-def unit_rows(features: ArrayLike, dimensions: int) -> Array:
-    """(k, dimensions) features, each scaled to unit length. Zeros stay zeros."""
-    rows = as_rows(features, dimensions, "The features")
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    finite = np.isfinite(lengths)
-    if not finite.all():
-        raise BadInput(f"Feature vector {finite.argmin()} holds NaN or infinity. Leave it out.")
-    return np.asarray(rows / np.where(lengths > 0, lengths, 1)[:, None])
+class LogitReadout:
+    """An adopted classifier's last layer. Like the original, it always answers."""
+
+    def __init__(self, counts: dict[str, int], weights: Array, biases: Array) -> None:
+        self.classes, self.counts, self.weights, self.biases = list(counts), counts, weights, biases
+
+    def scores(self, features: ArrayLike) -> Array:
+        return np.asarray(finite_rows(features, self.weights.shape[1]) @ self.weights.T + self.biases)
+
+    def predict(self, features: ArrayLike) -> Prediction:
+        (scores,) = self.scores(features)
+        name, confidence = self.classes[scores.argmax()], float(1 / self.odds(scores).sum())
+        return Prediction(name, name, confidence, dict(zip(self.classes, scores.tolist(), strict=True)))
+
+    def odds(self, scores: Array) -> Array:
+        return np.asarray(np.exp(scores - scores.max()))

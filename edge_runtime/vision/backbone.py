@@ -47,7 +47,7 @@ class Backbone:
         engines: Path | None = None,
     ) -> None:
 
-        self.preprocessing = preprocessing
+        self.graph, self.preprocessing = graph, preprocessing
         self.session = runtime.open_session(graph, threads or default_threads(), provider, engines)
         self.provider = runtime.provider_of(self.session)
         self._input = self.session.get_inputs()[0].name
@@ -62,24 +62,17 @@ class Backbone:
         return self.view(Image.radial_gradient("L"))
 
     def features(self, view: View) -> Features:
+        output = np.asarray(self.output(view), dtype=np.float32)
+        if (axis := self.preprocessing.feature_axis(output.shape)) is not None:
+            output = np.moveaxis(output, axis, 0).reshape(output.shape[axis], -1).mean(axis=1)
+        if not np.isfinite(output).all():
+            raise BadInput("The backbone gives NaN or infinity for this picture. Check its preprocessing.")
+        return output.ravel()
+
+    def output(self, view: View) -> NDArray[np.generic]:
         # One picture a run: in int8 the scales come from the whole batch, so its company would change it.
         tensor = self.preprocessing.tensor(view.pixels)
         try:
-            (output,) = self.session.run(self._outputs, {self._input: tensor})
+            return np.asarray(self.session.run(self._outputs, {self._input: tensor})[0])
         except Exception as error:  # ONNX Runtime's errors share no base.
             raise BackboneError(f"The backbone cannot run on {self.preprocessing}: {error}") from error
-        if output.ndim > 2:
-            output = self._pooled(output[0])
-        features = np.asarray(output, dtype=np.float32).ravel()
-        if not np.isfinite(features).all():
-            raise BadInput("The backbone gives NaN or infinity for this picture. Check its preprocessing.")
-        return features
-
-    def _pooled(self, output: NDArray[np.generic]) -> Features:
-        """The mean over the positions of a feature map, or over a sequence of tokens."""
-        values = np.asarray(output, dtype=np.float32)
-        if values.size == max(values.shape):
-            return values
-        if values.ndim == 3 and self.preprocessing.layout == "NCHW":
-            values = values.transpose(1, 2, 0)
-        return np.asarray(values.reshape(-1, values.shape[-1]).mean(axis=0))

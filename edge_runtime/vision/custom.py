@@ -4,13 +4,16 @@ import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from edge_runtime.errors import BackboneError, BadInput
 from edge_runtime.vision import runtime
 from edge_runtime.vision.backbone import Backbone
 from edge_runtime.vision.preprocess import Preprocessing, Triple
 from edge_runtime.vision.spec import BackboneSpec
+
+if TYPE_CHECKING:
+    import onnx
 
 MAX_DIMENSIONS = 8192
 
@@ -40,15 +43,21 @@ class OwnBackbone:
 
     def read(self) -> tuple[BackboneSpec, bytes]:
         """What the backbone is, and its graph as one piece."""
-        import onnx
-        from google.protobuf.message import DecodeError, EncodeError
+        graph = self.load().SerializeToString(deterministic=True)
+        return self.describe(graph), graph
 
-        path = Path(self.path)
+    def load(self) -> "onnx.ModelProto":
+        """This gathers weights that were saved in files beside the graph."""
+        import onnx
+        from google.protobuf.message import DecodeError
+
         try:
-            # Loading gathers weights that were saved in files beside the graph.
-            graph = onnx.load(path, format="protobuf").SerializeToString(deterministic=True)
-        except (OSError, ValueError, DecodeError, EncodeError, onnx.checker.ValidationError) as error:
-            raise BackboneError(f"{path} cannot be read as an ONNX model: {error}") from error
+            return onnx.load(self.path, format="protobuf")
+        except (OSError, ValueError, DecodeError, onnx.checker.ValidationError) as error:
+            raise BackboneError(f"{self.path} cannot be read as an ONNX model: {error}") from error
+
+    def describe(self, graph: bytes) -> BackboneSpec:
+        path = Path(self.path)
         preprocessing = self._preprocessing(graph)
         backbone = Backbone(graph, preprocessing, threads=1)
         dimensions = backbone.features(backbone.blank()).size
@@ -57,8 +66,7 @@ class OwnBackbone:
                 f"The first output of {path} has {dimensions} features, and 2 to {MAX_DIMENSIONS} are needed. "
                 "Export the network up to its pooled features."
             )
-        spec = BackboneSpec(path.name, hashlib.sha256(graph).hexdigest(), preprocessing, dimensions, built_in=False)
-        return spec, graph
+        return BackboneSpec(path.name, hashlib.sha256(graph).hexdigest(), preprocessing, dimensions, built_in=False)
 
     def _preprocessing(self, graph: bytes) -> Preprocessing:
         inputs = runtime.open_session(graph, 1).get_inputs()

@@ -57,7 +57,7 @@ class Preprocessing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dic
         planes = (pixels[..., ::-1] if self.channels == "BGR" else pixels).transpose(2, 0, 1)
         values: NDArray[Any] = planes
         if self.dtype != "uint8":
-            scale, shift = self._affine[:, : len(planes)]
+            scale, shift = self.affine
             values = planes.astype(np.float32, order="C")
             values *= scale
             values += shift
@@ -65,7 +65,14 @@ class Preprocessing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dic
             values = values.transpose(1, 2, 0)
         return np.ascontiguousarray(values, dtype=self.dtype)[None]
 
+    def feature_axis(self, shape: tuple[int, ...]) -> int | None:
+        """Where the features lie in a map or a sequence of tokens, or None if the output is a vector."""
+        if len(shape) <= 2 or math.prod(shape) == max(shape):
+            return None
+        return 1 if len(shape) == 4 and self.layout == "NCHW" else len(shape) - 1
+
     @cached_property
-    def _affine(self) -> NDArray[np.float32]:
+    def affine(self) -> NDArray[np.float32]:
+        """The scale and the shift for each plane of bytes."""
         mean, std = np.array(self.mean), np.array(self.std)
-        return np.array([1 / (255 * std), -mean / std], dtype=np.float32)[..., None, None]
+        return np.array([1 / (255 * std), -mean / std], dtype=np.float32)[:, : len(self.channels), None, None]

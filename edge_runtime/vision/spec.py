@@ -16,6 +16,10 @@ class BackboneSpec(msgspec.Struct, frozen=True):
     preprocessing: Preprocessing
     dimensions: int
     built_in: bool = True
+    adopted: tuple[str, ...] = ()
+    """The original classes, if this is the front of an adopted classifier."""
+    prior: str = ""
+    """The SHA-256 of what that classifier knew."""
 
     @classmethod
     def named(cls, name: str) -> "BackboneSpec":
@@ -25,4 +29,6 @@ class BackboneSpec(msgspec.Struct, frozen=True):
     @property
     def fingerprint(self) -> str:
         """Equal for backbones whose features can be mixed. Precision and provider do not count."""
-        return hashlib.sha256(msgspec.json.encode([self.weights, self.preprocessing, self.dimensions])).hexdigest()[:16]
+        return hashlib.sha256(
+            msgspec.json.encode([self.weights, self.preprocessing, self.dimensions, *filter(None, [self.prior])])
+        ).hexdigest()[:16]

@@ -10,7 +10,7 @@ from edge_runtime.daemon.deciding.motion import changed
 from edge_runtime.daemon.deciding.steady import Pace
 from edge_runtime.daemon.events import Event, Visit
 from edge_runtime.daemon.settings import Visits
-from edge_runtime.head.readout import unit_rows
+from edge_runtime.head.examples import unit_rows
 from edge_runtime.store.records import Sight
 from edge_runtime.vision.cameras import Frame
 
@@ -35,8 +35,8 @@ class _Visit:
         if len(self.sights) > _KEPT:
             self.sights, self.stride = self.sights[::2], 2 * self.stride
         rows = unit_rows([each.features for each in self.sights], sight.features.size)
-        mean = rows.mean(axis=0)
-        self.subject.sight, self.subject.features = (self.sights[(rows @ mean).argmax()], mean.astype(np.float32))
+        self.subject.sight = self.sights[(rows @ rows.mean(axis=0)).argmax()]
+        self.subject.features = np.mean([each.features for each in self.sights], axis=0)
 
 
 class VisitWatcher(Decider):

@@ -19,8 +19,8 @@ class Graph:
 
     def __init__(self, weights: Weights, side: int, *, int8: bool) -> None:
         self.weights, self.side, self.int8 = weights, side, int8
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[onnx.TensorProto] = []
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
 
     def op(self, operator: str, *inputs: str | Tensor, **attributes: Any) -> str:
         return self.ops(operator, 1, *inputs, **attributes)[0]
@@ -28,8 +28,8 @@ class Graph:
     def ops(self, operator: str, count: int, *inputs: str | Tensor, **attributes: Any) -> list[str]:
         """A node with `count` outputs."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        outputs = [f"{operator}_{len(self._nodes)}_{index}" for index in range(count)]
-        self._nodes.append(helper.make_node(operator, names, outputs, **attributes))
+        outputs = [f"{operator}_{len(self.nodes)}_{index}" for index in range(count)]
+        self.nodes.append(helper.make_node(operator, names, outputs, **attributes))
         return outputs
 
     def conv(self, x: str, name: str, norm: str | None = None, stride: int = 1) -> str:
@@ -68,15 +68,18 @@ class Graph:
     def unit(self, x: str, length: float = 1.0) -> str:
         return self.op("Div", x, self.op("Mul", self.op("ReduceL2", x, axes=[1]), np.array(1 / length)))
 
+    def name(self, x: str, name: str) -> None:
+        self.nodes.append(helper.make_node("Identity", [x], [name]))
+
     def model(self, features: str, dimensions: int) -> onnx.ModelProto:
-        self._nodes.append(helper.make_node("Identity", [features], ["features"]))
+        self.name(features, "features")
         source = helper.make_tensor_value_info(self.input, TensorProto.FLOAT, ["N", 3, self.side, self.side])
         result = helper.make_tensor_value_info("features", TensorProto.FLOAT, ["N", dimensions])
-        graph = helper.make_graph(self._nodes, "backbone", [source], [result], self._constants)
+        graph = helper.make_graph(self.nodes, "backbone", [source], [result], self.constants)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
     def _constant(self, array: Tensor) -> str:
-        name = f"constant_{len(self._constants)}"
+        name = f"constant_{len(self.constants)}"
         array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        self._constants.append(numpy_helper.from_array(array, name))
+        self.constants.append(numpy_helper.from_array(array, name))
         return name

@@ -1,0 +1,67 @@
+"""The commands that take a trained network in and give one out."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge_runtime.cli import options
+from edge_runtime.cli.output import complain, count, report, with_progress
+from edge_runtime.cli.pictures import Failures, pictures_in
+from edge_runtime.errors import StorageError
+
+
+def adopt(
+    network: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="A trained classifier.")],
+    labels: Annotated[Path, typer.Option(metavar="FILE", help="Its class names, in the order of its outputs.")],
+    data: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Pictures that it was trained on.")] = None,
+    trained_on: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="If --data is a sample: how many there were in all.")
+    ] = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
+    size: options.Size = None,
+    bgr: options.Bgr = False,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Take over a trained classifier's last layer."""
+    from edge_runtime.adoption import prepare
+    from edge_runtime.learner import Learner
+
+    if trained_on and not data:
+        raise typer.BadParameter("--trained-on goes with --data.")
+    own, failures = options.own_backbone(network, mean, std, size, bgr), Failures(as_json=False)
+    paths = pictures_in([data]) if data else []
+    prepared = prepare(
+        own, labels, paths, trained_on, partial(with_progress, total=len(paths), doing="Reading"), failures.add
+    )
+    with Learner.open(state, prepared) as learner:
+        spec = learner.status().backbone
+    complain(f"{spec.name} gets {spec.preprocessing}. If that is wrong, adopt it again with --mean, --std or --bgr.")
+    sentence = f"Adopted {spec.name}: {len(spec.adopted)} classes on {count(spec.dimensions, 'feature')}."
+    report(as_json, sentence, classes=spec.adopted, dimensions=spec.dimensions, pictures=len(paths) - failures.count)
+    failures.finish()
+
+
+def export(
+    file: Annotated[Path, typer.Argument(metavar="FILE.onnx")],
+    models: options.Models = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write all that was learned as one standard ONNX model."""
+    from edge_runtime.export import export as build
+    from edge_runtime.files import write_atomically
+    from edge_runtime.learner import Learner
+
+    # A reader sees every acknowledged label, whether or not a daemon is running.
+    with Learner.open(state, models=models, provider="cpu", read_only=True) as learner:
+        model, classes, size = build(learner), learner.model.readout.classes, learner.backbone.preprocessing.size
+    try:
+        write_atomically(file, [model.SerializeToString()])
+    except OSError as error:
+        raise StorageError(f"{file} cannot be written: {error.strerror}.") from error
+    sentence = f"Wrote {file}: N × 3 × {size[1]} × {size[0]} RGB from 0 to 1 in, {count(len(classes), 'score')} out."
+    report(as_json, sentence, path=str(file), labels=classes, width=size[0], height=size[1])

@@ -1,0 +1,98 @@
+"""A trained network's own last layer, moved by sequential steps."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edge_runtime.head.examples import check_labels, counts_without, finite_rows
+from edge_runtime.head.prior import Prior, with_constant
+from edge_runtime.head.readout import LogitReadout
+from edge_runtime.lsq import LeastSquares
+from edge_runtime.lsq.drift import Probe
+from edge_runtime.lsq.layout import Array
+
+
+class AdoptedHead:
+    """As `Head`, but on raw features. The original classes come first, and stay even with no example."""
+
+    def __init__(self, prior: Prior) -> None:
+        self.prior, self.counts = prior, dict.fromkeys(prior.classes, 0)
+        self._probe = Probe(len(prior.weights), prior.ridge)
+        self._fit = LeastSquares(len(prior.weights), len(prior.classes), prior.ridge)  # For the change of weights
+        self._readout: LogitReadout | None = None
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.counts)
+
+    @property
+    def weights(self) -> Array:
+        """(features + 1, classes), with the biases last."""
+        return self.prior.starting_weights(self.classes) + self._fit.solution
+
+    @property
+    def cofactor(self) -> Array:
+        return self._primed().cofactor
+
+    @property
+    def readout(self) -> LogitReadout:
+        if self._readout is None:
+            weights = self.weights
+            self._readout = LogitReadout(self.counts, weights[:-1].T, weights[-1])
+        return self._readout
+
+    def scores(self, features: ArrayLike) -> Array:
+        return self.readout.scores(features)
+
+    def learn(self, features: ArrayLike, labels: Sequence[str]) -> None:
+        design, labels = self._checked(features, labels)
+        counts = Counter(self.counts) + Counter(labels)
+        self._set_counts(dict.fromkeys(counts, 0) | self.counts)
+        self._absorb(design, labels, 1)
+        self._set_counts(counts)
+
+    def forget(self, features: ArrayLike, labels: Sequence[str]) -> None:
+        design, labels = self._checked(features, labels)
+        left = counts_without(self.counts, labels)
+        self._absorb(design, labels, -1)
+        self._set_counts(+left)
+
+    def drift(self) -> float:
+        return self._probe.drift(self._primed())
+
+    def to_arrays(self) -> dict[str, Array]:
+        counts = np.array(list(self.counts.values()), dtype=np.float64)
+        return self._fit.to_arrays() | {"counts": counts, "probed": self._probe.product}
+
+    @classmethod
+    def from_arrays(cls, prior: Prior, classes: Sequence[str], arrays: Mapping[str, Array]) -> "AdoptedHead":
+        head = cls(prior)
+        head._fit, head._probe.product = LeastSquares.from_arrays(arrays), arrays["probed"].copy()
+        head.counts = dict(zip(classes, map(int, arrays["counts"]), strict=True))
+        return head
+
+    def _checked(self, features: ArrayLike, labels: Sequence[str]) -> tuple[Array, list[str]]:
+        rows = finite_rows(features, len(self.prior.weights) - 1)
+        return with_constant(rows), check_labels(labels, len(rows))
+
+    def _primed(self) -> LeastSquares:
+        """The prior goes in as rows that ask for no change, once something needs N⁻¹."""
+        if not self._fit.rows:
+            self._fit.add(self.prior.rows, np.zeros((len(self.prior.rows), self._fit.outputs)))
+            self._probe.absorb(self.prior.rows, 1)
+        return self._fit
+
+    def _absorb(self, design: Array, labels: list[str], sign: int) -> None:
+        if labels:
+            fit = self._primed()
+            (fit.add if sign > 0 else fit.remove)(design, self.prior.corrections(design, labels, self.classes))
+            self._probe.absorb(design, sign)
+
+    def _set_counts(self, counts: Mapping[str, int]) -> None:
+        names = [*self.prior.classes, *sorted(counts.keys() - set(self.prior.classes))]
+        if names != self.classes:
+            columns = {name: [column] for column, name in enumerate(self.counts)}
+            self._fit.regroup([columns.get(name, []) for name in names])
+        self.counts, self._readout = {name: counts.get(name, 0) for name in names}, None

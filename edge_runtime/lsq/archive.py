@@ -1,0 +1,44 @@
+"""Saves named arrays in one file, whole or not at all, and with no pickle."""
+
+import io
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from edge_runtime.errors import BadInput, StorageError
+from edge_runtime.files import write_atomically
+from edge_runtime.lsq.layout import Array
+
+_FORMAT = 1
+
+_Loaded = TypeVar("_Loaded")
+
+
+def encode(arrays: Mapping[str, Array]) -> bytes:
+    np.savez(buffer := io.BytesIO(), format=_FORMAT, **arrays)  # type: ignore[arg-type]
+    return buffer.getvalue()
+
+
+def decode(data: bytes) -> dict[str, Array]:
+    arrays = dict(np.load(io.BytesIO(data), allow_pickle=False))
+    if arrays.pop("format") != _FORMAT:
+        raise ValueError("it is from a newer edge-runtime")
+    return arrays
+
+
+def save(path: str | os.PathLike[str], arrays: Mapping[str, Array]) -> None:
+    try:
+        write_atomically(Path(path), [encode(arrays)])
+    except OSError as error:
+        raise StorageError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def load(path: str | os.PathLike[str], restore: Callable[[Mapping[str, Array]], _Loaded]) -> _Loaded:
+    try:
+        return restore(decode(Path(path).read_bytes()))
+    except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
+        raise BadInput(f"{path} is damaged, or holds no such fit: {error}") from error

@@ -1,0 +1,111 @@
+"""The form that updates N⁻¹ itself. It is the fast one, and needs a prior to start from."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from edge_runtime.lsq import layout
+from edge_runtime.lsq.layout import TILE, Array
+
+
+class CofactorForm:
+    """Rows have unit weight."""
+
+    def __init__(self, unknowns: int, outputs: int, ridge: float) -> None:
+        self._unknowns, self._ridge = unknowns, ridge
+        self._triangle = layout.scaled_identity(unknowns, 1 / ridge)
+        self._gains = layout.vectors(2 * TILE, unknowns)
+        self._signs = np.zeros(2 * TILE)
+        self._pending = 0
+        self._solution = layout.vectors(outputs, unknowns)
+        self._squares = np.zeros(outputs)  # VᵀPV + ridge · XᵀX
+        self._scratch = layout.aligned_zeros(3, TILE, self._gains.shape[1])
+
+    @property
+    def rank(self) -> int:
+        return self._unknowns
+
+    @property
+    def undetermined(self) -> list[int]:
+        return []
+
+    @property
+    def solution(self) -> Array:
+        return self._solution[: len(self._squares), : self._unknowns].copy().T
+
+    @property
+    def squares(self) -> Array:
+        return np.asarray(self._squares - self._ridge * np.square(self.solution).sum(axis=0))
+
+    @property
+    def cofactor(self) -> Array:
+        return layout.unpack(self._folded(), self._unknowns)
+
+    @property
+    def diagonal(self) -> Array:
+        return self._folded()[layout.diagonal_index(self._unknowns)]
+
+    def times(self, vector: Array) -> Array:
+        """N⁻¹ · vector, without unpacking N⁻¹."""
+        pair = layout.vectors(2, self._unknowns)
+        pair[0, : self._unknowns] = vector
+        _kernels().multiply(self._triangle, self._gains, self._signs, self._pending, pair)
+        return pair[1, : self._unknowns]
+
+    def propagated(self, design: Array) -> Array:
+        """A N⁻¹ Aᵀ for a stack of matrices A."""
+        return np.asarray(design @ self.cofactor @ design.swapaxes(-1, -2))
+
+    def absorb(self, design: Array, observed: Array, sign: int) -> bool:
+        """All of the rows, or none of them."""
+        if len(design) <= TILE:
+            return self._step(design, observed, sign)
+        # Adding rows of moderate size cannot fail, which spares the copy of N⁻¹ to go back to.
+        lengths = np.einsum("ij,ij->i", design, design)
+        safe = sign > 0 and lengths.max() < 1e9 * self._ridge and np.abs(observed).max(initial=0) < 1e100
+        arrays = self._triangle, self._gains[: self._pending], self._signs, self._solution, self._squares
+        saved, pending = [] if safe else [(array, array.copy()) for array in arrays], self._pending
+        if all(self._step(design[i : i + TILE], observed[i : i + TILE], sign) for i in range(0, len(design), TILE)):
+            return True
+        self._pending = pending
+        for array, copy in saved:
+            array[:] = copy
+        return False
+
+    def regroup(self, mixing: Array, squares: Array) -> None:
+        solution = layout.vectors(len(mixing), self._unknowns)
+        for output, shares in enumerate(mixing):
+            solution[output] = self._solution[shares.nonzero()].sum(axis=0)
+        self._solution, self._squares = solution, squares
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {"triangle": self._folded(), "solution": self.solution, "squares": self._squares}
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        self._triangle[:], self._squares[:] = arrays["triangle"], arrays["squares"]
+        self._solution[: len(self._squares), : self._unknowns] = arrays["solution"].T
+
+    def _step(self, design: Array, observed: Array, sign: int) -> bool:
+        cofactor = self._triangle, self._gains, self._signs, self._pending
+        if not _kernels().step(*cofactor, self._solution, self._squares, self._scratch, design, observed, sign):
+            return False
+        self._pending += len(design)
+        if self._pending >= TILE:
+            self._folded()
+        return True
+
+    def _folded(self) -> Array:
+        if self._pending:
+            _kernels().fold(self._triangle, self._gains, self._signs, self._pending)
+            self._pending = 0
+        return self._triangle
+
+
+@cache
+def _kernels() -> Any:
+    # Numba takes 90 MB and a third of a second, which a process that only predicts need not pay.
+    from edge_runtime.lsq import kernels
+
+    return kernels

@@ -1,0 +1,22 @@
+"""A cheap audit of N⁻¹."""
+
+import numpy as np
+
+from edge_runtime.lsq.layout import Array
+from edge_runtime.lsq.linear import LeastSquares
+
+
+class Probe:
+    """Keeps N v for one fixed v with no structure, which costs next to nothing a row."""
+
+    def __init__(self, unknowns: int, ridge: float) -> None:
+        self._direction = np.sin(np.arange(1.0, unknowns + 1) ** 2)
+        self.product = ridge * self._direction
+
+    def absorb(self, design: Array, sign: int) -> None:
+        self.product += np.dot(sign * (design @ self._direction), design)
+
+    def drift(self, fit: LeastSquares) -> float:
+        """How far rounding has carried N⁻¹ from the inverse of N: ‖N⁻¹ N v − v‖ / ‖v‖."""
+        error = fit.cofactor_times(self.product) - self._direction
+        return float(np.linalg.norm(error) / np.linalg.norm(self._direction))

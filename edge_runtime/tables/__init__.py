@@ -1,0 +1,1 @@
+"""Fits the columns of a table as its rows arrive."""

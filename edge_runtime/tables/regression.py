@@ -1,0 +1,127 @@
+"""A linear fit to chosen columns, which can be saved and taken up again."""
+
+import hashlib
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge_runtime.errors import BadInput
+from edge_runtime.lsq import LeastSquares, archive
+from edge_runtime.lsq.blunders import are_blunders
+from edge_runtime.lsq.layout import Array
+from edge_runtime.tables.numbers import is_blank, readings
+from edge_runtime.tables.reader import Table
+
+MAX_TERMS = 500
+
+# With less redundancy than this, an estimated scatter is too unsure to reject rows by.
+_LEAST_REDUNDANCY = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    """y = intercept + a polynomial in each x."""
+
+    y: str
+    xs: list[str]
+    sigma: str | None
+    degree: int
+    intercept: bool
+    columns: list[int]
+    """Where y, the xs and sigma stand in the table."""
+
+    @classmethod
+    def choose(
+        cls, table: Table, y: str | None, xs: Sequence[str], sigma: str | None, degree: int, intercept: bool
+    ) -> "Formula":
+        """By default y is the last column of numbers, and the other such columns are the xs."""
+        cells = enumerate(zip(table.columns, table.first + [""] * len(table.columns), strict=False))
+        # A column with no name is the row numbers that a data frame wrote.
+        numeric = [index for index, (name, cell) in cells if name and (readings(cell) or is_blank(cell))]
+        spread, inputs = [_find(table, sigma)] if sigma else [], [_find(table, x) for x in xs]
+        free = [index for index in numeric if index not in spread + inputs]
+        output = [_find(table, y)] if y else free[-1:]
+        inputs = inputs or [index for index in free if index not in output]
+        if not (output and inputs) or len(inputs) * degree > MAX_TERMS:
+            raise BadInput(f"A fit needs a column for y, and 1 to {MAX_TERMS} terms in others. Give --y and --x.")
+        names = [table.columns[index] for index in output + inputs + spread]
+        return cls(names[0], names[1:][: len(inputs)], sigma and names[-1], degree, intercept, output + inputs + spread)
+
+    @property
+    def terms(self) -> list[str]:
+        powers = (x if power == 1 else f"{x}^{power}" for x in self.xs for power in range(1, self.degree + 1))
+        return [*(["intercept"] if self.intercept else []), *powers]
+
+    @property
+    def key(self) -> str:
+        """The same for tables that have the same columns, however they are spelled or placed."""
+        names = [_plain(name) for name in (self.y, self.sigma or "", *self.terms)]
+        return hashlib.sha256(repr(names).encode()).hexdigest()[:16]
+
+    def equations(self, values: Array) -> tuple[Array, Array]:
+        """The design matrix and the observations, of unit weight."""
+        with np.errstate(over="ignore"):
+            powers = values[:, 1 : 1 + len(self.xs), None] ** np.arange(1, self.degree + 1)
+        design = np.hstack([np.ones((len(values), int(self.intercept))), powers.reshape(len(values), -1)])
+        sigma = values[:, -1:] if self.sigma else 1
+        return design / sigma, values[:, :1] / sigma
+
+
+class Regression:
+    """With a `folder`, it goes on from what was fitted there with the same formula."""
+
+    def __init__(self, formula: Formula, folder: Path | None) -> None:
+        self.formula, self._path = formula, folder and folder / f"adjust-{formula.key}.npz"
+        self.fit = LeastSquares(len(formula.terms), ridge=0)
+        self._inputs = np.zeros((0, 2))  # The length and checksum of each file that was taken in.
+        if self._path and self._path.exists():
+            archive.load(self._path, self._restore)
+
+    def known_rows(self, values: Array) -> int:
+        """How many of a file's first rows were taken in before, as a whole file under any name."""
+        lengths = (int(length) for length, checksum in self._inputs if _checksum(values[: int(length)]) == checksum)
+        return max(lengths, default=0)
+
+    def remember(self, values: Array) -> None:
+        self._inputs = np.unique(np.vstack([self._inputs, [len(values), _checksum(values)]]), axis=0)
+
+    def add(self, values: Array) -> None:
+        if len(values):
+            self.fit.add(*self.formula.equations(values))
+
+    def is_blunder(self, values: Array) -> bool:
+        stated = self.formula.sigma is not None
+        if not stated and self.fit.redundancy < _LEAST_REDUNDANCY:
+            return False
+        design, observed = self.formula.equations(values[None])
+        return bool(are_blunders(self.fit, design[None], observed, stated=stated)[0])
+
+    def save(self) -> None:
+        if self._path:
+            archive.save(self._path, self.fit.to_arrays() | {"inputs": self._inputs})
+
+    def _restore(self, arrays: Mapping[str, Array]) -> None:
+        self.fit, self._inputs = LeastSquares.from_arrays(arrays), arrays["inputs"]
+
+
+def _checksum(values: Array) -> int:
+    return int.from_bytes(hashlib.sha256(values.tobytes()).digest()[:6], "little")  # It fits a double.
+
+
+def _plain(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def _find(table: Table, name: str) -> int:
+    """By its name, in any case or spacing, or by its number from 1."""
+    exact = [index for index, column in enumerate(table.columns) if column == name]
+    found = exact or [index for index, column in enumerate(table.columns) if _plain(column) == _plain(name)]
+    if not found and name.isdecimal() and 1 <= int(name) <= len(table.columns):
+        return int(name) - 1
+    if len(found) != 1:
+        problem = "There is no column" if not found else "There is more than one column"
+        raise BadInput(f"{problem} '{name}'. Give a number from 1, or one of: {', '.join(table.columns)}.")
+    return found[0]
