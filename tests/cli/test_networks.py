@@ -51,7 +51,6 @@ def adopt(cli, tmp_path):
 
 
 def run_plainly(path, images, normalise=False):
-    """The few lines that the docs give."""
     session = onnxruntime.InferenceSession(path)
     height, width = session.get_inputs()[0].shape[2:]
     pixels = (
@@ -154,3 +153,19 @@ def test_an_export_gives_the_products_scores_in_plain_onnx_runtime(cli, adopt, s
     scores, labels = run_plainly(tmp_path / "out.onnx", images)
     for row, each in zip(scores, expected, strict=True):
         assert dict(zip(labels, row, strict=True)) == pytest.approx(each, abs=1e-4)
+
+
+def test_the_lines_in_the_docs_reproduce_the_label_of_a_large_photo_that_is_not_square(
+    cli, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    for name, image in zip(("temple", "flower"), photographs(), strict=True):
+        image.resize((2000, 900)).save("part.jpg")
+        cli("teach", "--label", name, "part.jpg")
+    photographs()[1].resize((900, 2000)).save("part.jpg")
+    (answer,), _ = cli("predict", "part.jpg", "--json").lines, cli("export", "model.onnx")
+    page, names = (Path(__file__).parents[2] / "docs/adopting.md").read_text(), {}
+    exec(page.partition("```python")[2].partition("```")[0], names)
+    assert capsys.readouterr().out.strip() == answer["best"] == "flower"
+    scores = names["session"].run(None, {"pictures": names["pixels"]})[0][0]
+    assert scores == pytest.approx(list(answer["scores"].values()), abs=1e-4)

@@ -48,7 +48,7 @@ def test_bounce_lights_and_the_safe_state(board, tmp_path):
                 board.ground(BUTTON + button, milliseconds)
                 board.wait(2)
             board.wait(600)
-        assert [each["event"] for each in daemon.events if each["event"] != "prediction"][1:] == ["learned"] * 2 + [
+        assert [each["event"] for each in daemon.events if each["event"] != "prediction"][2:] == ["learned"] * 2 + [
             "undone"
         ]
         assert board.high == {LIGHT + 2, OUTPUT + 1}

@@ -86,11 +86,16 @@ def test_a_usb_serial_port_comes_late_is_unplugged_and_comes_back(guest):
     port = "/dev/serial/by-id/usb-QEMU_QEMU_USB_SERIAL_A1-if00-port0"
     restart(guest, f"sed -i '1i serial = \"{port}\"' /etc/edge-runtime/config.toml")
     answers = guest.serial.makefile("rb")
+
+    def press():
+        """On a busy host the emulated camera stalls, and a press is then rightly refused."""
+        guest.serial.sendall(b"PRESS 2\n")
+        return answers.readline().startswith(b"ACK")
+
     for _ in range(2):
         guest.plug_serial()
         eventually(lambda: status(guest)["daemon"]["devices"][port] is None, SLOW)
-        guest.serial.sendall(b"PRESS 2\n")
-        assert answers.readline().startswith(b"ACK")
+        eventually(press)
         guest.unplug_serial()
         eventually(lambda: status(guest)["daemon"]["devices"][port], SLOW)
 

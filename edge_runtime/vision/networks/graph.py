@@ -52,7 +52,9 @@ class Graph:
         if not int8:
             # ONNX Runtime makes this Gemm by itself when the batch size is fixed. It must round alike either way.
             rows = self.op("Gemm", self.reshape(x, -1, weight.shape[1]), weight.T, bias)
-            return self.op("Reshape", rows, self.op("Concat", self.op("Shape", x, end=-1), np.array([len(bias)]), axis=0))
+            return self.op(
+                "Reshape", rows, self.op("Concat", self.op("Shape", x, end=-1), np.array([len(bias)]), axis=0)
+            )
         # Weights get one scale for each output, and activations one for each run.
         scales = np.abs(weight).max(axis=1) / 127
         levels = np.rint(weight.T / scales).astype(np.int8)
