@@ -103,9 +103,15 @@ def _check_names(value: Any, kind: inspect.Type, where: str) -> None:
         if modes:
             _check_word(value["mode"], modes, f"{where}mode")
             rest = {key: each for key, each in value.items() if key != "mode"}
-            _check_table(rest, modes[value["mode"]], where, f" in mode '{value['mode']}'", "mode")
+            for key in rest:
+                owners = [mode for mode, table in modes.items() if any(field.name == key for field in table.fields)]
+                if owners and value["mode"] not in owners:
+                    raise BadInput(
+                        f"'{where}{key}' is for mode '{owners[0]}', and has no use in mode '{value['mode']}'."
+                    )
+            _check_table(rest, modes[value["mode"]], where, "mode")
     elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
-        _check_table(value, kind, where, "")
+        _check_table(value, kind, where)
     elif isinstance(kind, inspect.DictType) and isinstance(value, dict):
         for key, each in value.items():
             _check_placed(key, where)
@@ -116,12 +122,12 @@ def _check_names(value: Any, kind: inspect.Type, where: str) -> None:
         _check_word(value, [str(word) for word in kind.values], where.rstrip("."))
 
 
-def _check_table(table: Mapping[str, Any], kind: inspect.StructType, where: str, scope: str, *more: str) -> None:
+def _check_table(table: Mapping[str, Any], kind: inspect.StructType, where: str, *more: str) -> None:
     fields = {field.name: field.type for field in kind.fields}
     for key, value in table.items():
         if key not in fields:
             _check_placed(key, where)
-            raise BadInput(f"There is no key '{where}{key}'{scope}.{nearest(key, [*fields, *more])}")
+            raise BadInput(f"There is no key '{where}{key}'.{nearest(key, [*fields, *more])}")
         _check_names(value, fields[key], f"{where}{key}.")
 
 

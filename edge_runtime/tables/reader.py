@@ -114,7 +114,7 @@ class Table:
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    reader = csv.reader([line.strip("\r\n \x1a")], delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader([re.sub(r"[\r\n\x1a]", " ", line).strip(" ")], delimiter=delimiter, skipinitialspace=True)
     return [" ".join(cell.split()) for cell in next(reader, [])]
 
 
