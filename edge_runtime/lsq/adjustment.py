@@ -186,8 +186,11 @@ class Adjustment:
 
     def _checked(self, rows: ArrayLike, sigma: ArrayLike) -> tuple[Array, Array]:
         rows, sigma = as_numbers(rows, "The rows") + 0.0, as_numbers(sigma, "sigma")  # A copy, and with no −0.
-        rows = rows.reshape(0, 1) if not rows.size else np.atleast_2d(rows)
-        width = next((len(row.observations) for row in self._rows.values()), rows.shape[-1])
+        width = next((len(row.observations) for row in self._rows.values()), None)
+        if rows.ndim == 1 and rows.size > 1 and width is None and self._model.takes(self._origin, rows[:, None]):
+            raise BadInput("A flat list may be one row or many rows of one value. Give it the shape (k, m).")
+        rows = rows.reshape(-1, 1) if not rows.size or (rows.ndim == 1 and width == 1) else np.atleast_2d(rows)
+        width = width or rows.shape[-1]
         if len(rows) and (rows.ndim != 2 or rows.shape[1] != width):
             raise BadInput(f"The rows must have the shape (k, {width}), not {rows.shape}.")
         try:

@@ -42,6 +42,15 @@ class Model:
     scales: Array
     """A typical size of each unknown, for the steps of numerical derivatives."""
 
+    def takes(self, x: Array, rows: Array) -> bool:
+        """Whether the function can work on rows of this width."""
+        try:
+            with np.errstate(all="ignore"):
+                self._evaluate(x, rows)
+        except (IndexError, ValueError, TypeError):
+            return False
+        return True
+
     def cost(self, x: Array, rows: Array, sigma: Array) -> float:
         """VᵀPV, or infinity where the model fails."""
         with np.errstate(all="ignore"):

@@ -134,3 +134,12 @@ def test_the_homography_straightens_a_slanted_photograph(rng):
     fit = solve_directly(homography.model, homography.START, homography.measure(rng), homography.SIGMA)
     difference = np.asarray(homography.straighten(slanted, fit.solution), float) - np.asarray(photograph)
     assert np.abs(difference[30:-60, 30:-30]).mean() < 3
+
+
+def test_a_flat_list_is_never_misread_as_one_row():
+    fit = Adjustment(beam.model, beam.START)
+    with pytest.raises(BadInput, match="flat list"):
+        fit.add([4.0, 5.0])
+    fit.add([[3.0]])
+    fit.add([4.0, 5.0])
+    assert fit.solution == pytest.approx([4])
