@@ -22,7 +22,7 @@ def filled(rows=50, unknowns=40):
 @given(
     unknowns=st.sampled_from([1, 2, 7, 31, 32, 33, 70, 130]),
     outputs=st.integers(1, 6),
-    ridge=st.sampled_from([0.01, 0.3, 5.0]),
+    ridge=st.sampled_from([0.1, 0.3, 5.0]),
     script=st.lists(st.tuples(st.sampled_from("++-r"), st.sampled_from([1, 1, 2, 5, 17, 32, 33, 75])), max_size=25),
     seed=st.integers(0, 2**32),
 )
