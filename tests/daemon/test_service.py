@@ -188,7 +188,9 @@ def test_hung_inference_sends_parts_to_the_safe_output_and_withholds_the_watchdo
 ):
     heard, released = [], threading.Event()
     with closing(SimulatedBoard()) as board:
-        settings = Settings(serial=board.port, http="off", outputs={2: Output(delay=1.0)}, safe_output=2, decide=Parts())
+        settings = Settings(
+            serial=board.port, http="off", outputs={2: Output(delay=1.0)}, safe_output=2, decide=Parts()
+        )
         daemon = service.Daemon(learner, settings, choose_source(str(camera), CameraOptions()), heard.append)
         monkeypatch.setattr(Backbone, "features", lambda *_: released.wait() and [0] * 1432)
         monkeypatch.setattr(service, "INFERENCE_LIMIT", 0.5)

@@ -48,9 +48,8 @@ def test_bounce_lights_and_the_safe_state(board, tmp_path):
                 board.ground(BUTTON + button, milliseconds)
                 board.wait(2)
             board.wait(600)
-        assert [each["event"] for each in daemon.events if each["event"] != "prediction"][2:] == ["learned"] * 2 + [
-            "undone"
-        ]
+        answers = [each["event"] for each in daemon.events if each["event"] in ("learned", "undone", "refused")]
+        assert answers == ["learned", "learned", "undone"]
         assert board.high == {LIGHT + 2, OUTPUT + 1}
         daemon.kill()
         board.wait(1100)

@@ -27,6 +27,8 @@ _KEEPALIVE = 15
 # Changes that come faster than this are merged, and the latest is sent.
 _PAUSE = 0.05
 
+_UNTRIED = "not connected yet"
+
 _NO_DECISION = Prediction(None, None, 0.0, {})
 
 
@@ -40,7 +42,7 @@ class MqttBridge:
         self._desk, self._broker, self._settings = desk, broker, desk.settings.mqtt
         self._topics = Topics(desk.settings.name or socket.gethostname(), self._settings.discovery_prefix)
         self.name = str(broker)
-        self.problem: str | None = "not connected yet"
+        self.problem: str | None = _UNTRIED
         self._client = self._make_client()
         self._commands = Commands(desk, presses, self._topics, self._client.publish)
         self._changed, self._stopped = threading.Event(), threading.Event()
@@ -78,7 +80,7 @@ class MqttBridge:
         client.reconnect_delay_set(1, 8)
         client.on_connect = lambda _client, _data, _flags, reason, _properties: self._connected(reason)
         client.on_connect_fail = lambda *_: self._report(f"it cannot be reached ({sys.exc_info()[1]})")
-        client.on_disconnect = lambda *_: self._report(self.problem or "the connection is lost")
+        client.on_disconnect = lambda *_: self._disconnected()
         client.on_message = lambda _client, _data, message: self._received(message)
         return client
 
@@ -90,6 +92,12 @@ class MqttBridge:
             [(each, 0) for each in (topics.teach, topics.undo, topics.command, topics.birth, topics.own_entities)]
         )
         self._send_everything()
+
+    def _disconnected(self) -> None:
+        if self.problem == _UNTRIED:
+            self._report("it hung up at once. Check whether that port wants mqtt:// or mqtts://")
+        else:
+            self._report(self.problem or "the connection is lost")
 
     def _received(self, message: MQTTMessage) -> None:
         topics = self._topics
@@ -104,7 +112,7 @@ class MqttBridge:
             self._changed.set()
 
     def _report(self, problem: str | None) -> None:
-        if problem != self.problem and not self._stopped.is_set() and (problem or self.problem != "not connected yet"):
+        if problem != self.problem and not self._stopped.is_set() and (problem or self.problem != _UNTRIED):
             log.warning("%s: %s.", self.name, f"{problem}. Trying again until it works" if problem else "connected")
         self.problem = problem
 

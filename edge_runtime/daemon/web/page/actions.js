@@ -3,8 +3,10 @@
 import { get, post } from "./api.js";
 import { closer, confirmed, count, dialog, element, percent, toast } from "./dom.js";
 
+let teaching; // An undo waits for the label that is on its way, or it would take back the one before.
+
 export async function teach(frame, label, command) {
-  const stored = await post(`frames/${frame}/label`, { label, command });
+  const stored = await (teaching = post(`frames/${frame}/label`, { label, command }));
   toast(stored.previous === stored.label ? `This picture is ${stored.label} already.` : `Learned as ${stored.label}.`);
   return stored;
 }
@@ -12,6 +14,7 @@ export async function teach(frame, label, command) {
 /** There is no redo, so anything larger than a tap is taken back only after asking. */
 export async function undo() {
   let undone;
+  await Promise.allSettled([teaching]);
   try {
     undone = await post("undo", undefined, { presses_only: true });
   } catch (refusal) {
