@@ -65,7 +65,8 @@ def export(learner: Learner) -> onnx.ModelProto:
     model.producer_name, model.ir_version = "edge-runtime", max(model.ir_version, 6)
     region = learner.model.region
     box = [region.left, region.top, region.width, region.height]
-    helper.set_model_props(model, {"labels": json.dumps(readout.classes), "region": json.dumps(box)})
+    facts = {"labels": json.dumps(readout.classes), "region": json.dumps(box), "enlarging": preprocessing.enlarging}
+    helper.set_model_props(model, facts)
     return model
 
 

@@ -30,6 +30,8 @@ class Preprocessing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dic
     channels: Literal["RGB", "BGR", "L"] = "RGB"
     layout: Literal["NCHW", "NHWC"] = "NCHW"
     dtype: Literal["float32", "float16", "uint8"] = "float32"
+    enlarging: Literal["BILINEAR", "BICUBIC"] = "BILINEAR"
+    """For a picture or region that is smaller than the input. Shrinking is bilinear, which is faster."""
 
     def __post_init__(self) -> None:
         if not (1 <= self.width <= MAX_SIDE and 1 <= self.height <= MAX_SIDE):
@@ -47,8 +49,9 @@ class Preprocessing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dic
 
     def resize(self, image: Image.Image, region: Region = WHOLE) -> NDArray[np.uint8]:
         """The pixels that the network sees, as height × width × RGB."""
-        box = region.box(image.size)
-        return np.asarray(image.resize(self.size, Image.Resampling.BILINEAR, box, reducing_gap=2.0))
+        left, top, right, bottom = box = region.box(image.size)
+        method = self.enlarging if right - left < self.width or bottom - top < self.height else "BILINEAR"
+        return np.asarray(image.resize(self.size, Image.Resampling[method], box, reducing_gap=2.0))
 
     def tensor(self, pixels: NDArray[np.uint8]) -> NDArray[Any]:
         """A batch of one."""

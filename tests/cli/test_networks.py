@@ -155,14 +155,15 @@ def test_an_export_gives_the_products_scores_in_plain_onnx_runtime(cli, adopt, s
         assert dict(zip(labels, row, strict=True)) == pytest.approx(each, abs=1e-4)
 
 
-def test_the_lines_in_the_docs_reproduce_the_label_of_a_large_photo_that_is_not_square(
-    cli, tmp_path, monkeypatch, capsys
+@pytest.mark.parametrize("size", [(900, 2000), (90, 60)])
+def test_the_lines_in_the_docs_reproduce_the_label_of_a_photo_that_is_not_square(
+    cli, tmp_path, monkeypatch, capsys, size
 ):
     monkeypatch.chdir(tmp_path)
     for name, image in zip(("temple", "flower"), photographs(), strict=True):
         image.resize((2000, 900)).save("part.jpg")
         cli("teach", "--label", name, "part.jpg")
-    photographs()[1].resize((900, 2000)).save("part.jpg")
+    photographs()[1].resize(size).save("part.jpg")
     (answer,), _ = cli("predict", "part.jpg", "--json").lines, cli("export", "model.onnx")
     page, names = (Path(__file__).parents[2] / "docs/adopting.md").read_text(), {}
     exec(page.partition("```python")[2].partition("```")[0], names)
