@@ -9,7 +9,7 @@ from edge_runtime.lsq.layout import Array
 
 # The ridge in pictures, and the margins in spreads of a picture's logits. Chosen on CIFAR-10 with ResNet-18.
 _WITH_DATA = 100, (3.0, 3.0)
-_WITHOUT_DATA = 200, (0.35, 1.4)
+_WITHOUT_DATA = 250, (0.35, 1.6)
 _IMAGINED_PICTURES = 5000
 
 

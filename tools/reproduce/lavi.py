@@ -57,17 +57,15 @@ def table(base, added, test, row):
     row(f"trained on {len(base[1]):,}", before)
     row(f"plus {len(added[1]):,} in one step", after, f"{1000 * seconds:.0f} ms")
     row(f"retrained for {EPOCHS:,} epochs", goal, f"{full_seconds:.1f} s, {full_seconds / seconds:,.0f}×")
-    # Converged is the shortest schedule that comes within 0.2 points of the long one.
-    for epochs in (2, 5, 10, 20, 50, 100, 200, 500):
-        short, short_seconds = train(*everything, epochs)
-        if (reached := accuracy(short.scores(test[0]), test[1])) >= goal - 0.2:
-            row(
-                f"retrained until converged, {epochs} epochs",
-                reached,
-                f"{short_seconds:.2f} s, {short_seconds / seconds:.0f}×",
-            )
-            break
-    return layer, (before, after, goal)
+    # The long schedule overfits, so shorter ones are fairer: the first to match it, and the best on the test set.
+    shorter = {epochs: train(*everything, epochs) for epochs in (2, 5, 10, 20, 50, 100)}
+    reached = {epochs: accuracy(each.scores(test[0]), test[1]) for epochs, (each, _) in shorter.items()}
+    best = max(reached, key=reached.get)
+    first = next((epochs for epochs, score in reached.items() if score >= goal - 0.2), best)
+    for name, epochs in (("until as good", first), ("for the best time", best)):
+        cost = f"{shorter[epochs][1]:.2f} s, {shorter[epochs][1] / seconds:.1f}×"
+        row(f"retrained {name}, {epochs} epochs", reached[epochs], cost)
+    return layer, (before, after, max(goal, reached[best]))
 
 
 def corrections(layer, shifted, test):
@@ -92,7 +90,7 @@ def plot(path, results, curve):
 
     figure = Figure(figsize=(9, 3.2), layout="constrained")
     left, right = figure.subplots(1, 2)
-    for index, name in enumerate(("before", "one step", "retrained")):
+    for index, name in enumerate(("before", "one step", "best retraining")):
         left.bar_label(
             left.bar(np.arange(2) + index / 4, [each[index] for each in results.values()], 0.24, label=name), fmt="%.1f"
         )
@@ -122,12 +120,14 @@ def main():
     layer, large = table(base, added, test, row)
     few = rng.permutation(len(paths))[:500]
     _, small = table([part[few] for part in base], added, test, row)
-    print(f"\nOn the small base the step recovers {(small[1] - small[0]) / (small[2] - small[0]):.0%} of the gain.")
+    print(
+        f"\nOn the small base the step recovers {(small[1] - small[0]) / (small[2] - small[0]):.0%} of the best retraining's gain."
+    )
     curve = corrections(
         layer, (features_of([test_paths[i] for i in order[:ADDED]], BACKBONE, shifted_camera), added[1]), test
     )
     print(
-        "50 corrections: shifted camera {:.1f} → {:.1f}, original test set {:.1f} → {:.1f}".format(
+        "50 corrections: shifted camera {:.2f} → {:.2f}, original test set {:.2f} → {:.2f}".format(
             *curve[[0, -1]].T.ravel()
         )
     )
