@@ -120,9 +120,8 @@ def main():
     layer, large = table(base, added, test, row)
     few = rng.permutation(len(paths))[:500]
     _, small = table([part[few] for part in base], added, test, row)
-    print(
-        f"\nOn the small base the step recovers {(small[1] - small[0]) / (small[2] - small[0]):.0%} of the best retraining's gain."
-    )
+    recovered = (small[1] - small[0]) / (small[2] - small[0])
+    print(f"\nOn the small base the step recovers {recovered:.0%} of the best retraining's gain.")
     curve = corrections(
         layer, (features_of([test_paths[i] for i in order[:ADDED]], BACKBONE, shifted_camera), added[1]), test
     )
