@@ -62,7 +62,7 @@ def table(base, added, test, row):
     reached = {epochs: accuracy(each.scores(test[0]), test[1]) for epochs, (each, _) in shorter.items()}
     best = max(reached, key=reached.get)
     first = next((epochs for epochs, score in reached.items() if score >= goal - 0.2), best)
-    for name, epochs in (("until as good", first), ("for the best time", best)):
+    for name, epochs in (("until as good", first), ("on the best schedule", best)):
         cost = f"{shorter[epochs][1]:.2f} s, {shorter[epochs][1] / seconds:.1f}×"
         row(f"retrained {name}, {epochs} epochs", reached[epochs], cost)
     return layer, (before, after, max(goal, reached[best]))
