@@ -24,7 +24,7 @@ METHODS = {
     "this head": (rivals.Ours, [()]),
     "plain recursive ridge": (rivals.RecursiveRidge, [(0.3,)]),
     "streaming LDA": (rivals.StreamingLda, [(1e-6,), (1e-5,), (1e-4,)]),
-    "experience replay": (rivals.Replay, list(product([3, 10, 30], [30, 100]))),
+    "experience replay": (rivals.Replay, list(product([3, 10, 30, 100], [30, 100]))),
     "kNN": (rivals.NearestNeighbours, [(20,)]),
     "nearest class mean": (rivals.NearestMean, [()]),
     "naive fine-tuning": (rivals.Replay, [(0.01, 0), (1, 0)]),
