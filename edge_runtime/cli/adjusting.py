@@ -49,7 +49,6 @@ def adjust(
     """Fit columns of a table as its rows arrive."""
     import numpy as np
 
-    from edge_runtime.files import make_folder
     from edge_runtime.store.folder import locate, writer_lock
     from edge_runtime.tables.reader import MAX_LINE, Table
     from edge_runtime.tables.regression import Formula, Regression
@@ -58,7 +57,6 @@ def adjust(
         # Only a state that was named: unrelated tables must not pile up in one fit unasked.
         folder = locate(state) / "adjust" if state or os.environ.get("EDGE_RUNTIME_STATE") else None
         if folder:
-            make_folder(folder)
             stack.enter_context(writer_lock(folder))
         source = sys.stdin.fileno() if file == "-" else file
         text = stack.enter_context(open(source, encoding="utf-8-sig", errors="replace", closefd=file != "-"))

@@ -6,6 +6,7 @@ import { $, element, percent, sleep } from "./dom.js";
 import { isDrawing, showRegion } from "./region.js";
 
 const HOLD_AFTER = 400, HOLD_EVERY = 250, PREVIEW_EVERY = 300, FASTEST = 30;
+const CROWD = 40, LIKELY = 5;
 
 const rows = new Map();
 const drafts = new Set(); // Classes that were named here and have no example yet.
@@ -98,10 +99,15 @@ async function render() {
 function renderClasses() {
   const counts = new Map(Object.entries(live.classes)), shares = new Map(Object.entries(live.shares));
   for (const name of drafts) counts.get(name) ? drafts.delete(name) : counts.set(name, 0);
+  if (counts.size > CROWD) {
+    // An adopted network may have a thousand classes. Typing a name brings up one that is not listed.
+    const likely = [...shares].sort((a, b) => b[1] - a[1]).slice(0, LIKELY).map(([name]) => name);
+    for (const [name, examples] of counts) if (!examples && !drafts.has(name) && !likely.includes(name)) counts.delete(name);
+  }
+  // Rows keep their places, since one may be under a finger.
   for (const [name, { button }] of rows) {
     if (!counts.has(name) && rows.delete(name)) button.remove();
   }
-  // Rows keep their places, since one may be under a finger.
   for (const name of counts.keys()) if (!rows.has(name)) addRow(name);
   [...rows].forEach(([name, { button, key, examples, share }], index) => {
     key.textContent = index < 9 ? index + 1 : "";
