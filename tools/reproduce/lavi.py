@@ -95,7 +95,7 @@ def plot(path, results, curve):
             left.bar(np.arange(2) + index / 4, [each[index] for each in results.values()], 0.24, label=name), fmt="%.1f"
         )
     left.set(xticks=[0.25, 1.25], xticklabels=list(results), ylim=(60, 97), ylabel="accuracy, %")
-    left.legend(ncols=3, frameon=False)
+    left.legend(ncols=3, frameon=False, fontsize="small", columnspacing=1, loc="upper center")
     right.plot(curve - curve[0], label=["shifted camera", "original test set"])
     right.set(xlabel="corrections, with no --data", ylabel="change, points")
     right.legend(frameon=False)
