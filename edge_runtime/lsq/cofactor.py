@@ -74,11 +74,11 @@ class CofactorForm:
             array[:] = copy
         return False
 
-    def regroup(self, mixing: Array, squares: Array) -> None:
+    def regroup(self, mixing: Array) -> None:
         solution = layout.vectors(len(mixing), self._unknowns)
         for output, shares in enumerate(mixing):
             solution[output] = self._solution[shares.nonzero()].sum(axis=0)
-        self._solution, self._squares = solution, squares
+        self._solution, self._squares = solution, np.full(len(mixing), np.nan)
 
     def to_arrays(self) -> dict[str, Array]:
         return {"triangle": self._folded(), "solution": self.solution, "squares": self._squares}

@@ -100,7 +100,7 @@ class LeastSquares:
         mixing = np.zeros((len(groups), self.outputs))
         for output, group in enumerate(groups):
             mixing[output, list(group)] = 1
-        self._form.regroup(mixing, np.full(len(groups), np.nan))
+        self._form.regroup(mixing)
         self.outputs = len(groups)
 
     def to_arrays(self) -> dict[str, Array]:

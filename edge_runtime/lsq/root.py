@@ -91,9 +91,10 @@ class RootForm:
             self._settle()
         return True
 
-    def regroup(self, mixing: Array, squares: Array) -> None:
+    def regroup(self, mixing: Array) -> None:
         root, right = np.hsplit(self._settle(), [self._unknowns])
-        self._root, self._squares, self._cached = np.hstack([root, right @ mixing.T]), squares, None
+        self._root, self._cached = np.hstack([root, right @ mixing.T]), None
+        self._squares = np.full(len(mixing), np.nan)
 
     def to_arrays(self) -> dict[str, Array]:
         return {"root": self._settle(), "squares": self._squares, "lengths": self._lengths}
