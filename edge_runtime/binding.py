@@ -1,19 +1,23 @@
 """Ties a state to one backbone, since the features of two cannot be mixed."""
 
+import copy
 import hashlib
 import os
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge_runtime.errors import BackboneError, StorageError
 from edge_runtime.files import write_atomically
 from edge_runtime.head.prior import Prior
 from edge_runtime.lsq import archive
-from edge_runtime.store.folder import OWN_BACKBONE
+from edge_runtime.store.folder import OWN_BACKBONES
 from edge_runtime.store.journal import Journal
+from edge_runtime.store.settings import Tuning
 from edge_runtime.vision import catalogue
-from edge_runtime.vision.backbone import Backbone
+from edge_runtime.vision.backbone import Backbone, View
 from edge_runtime.vision.custom import OwnBackbone
+from edge_runtime.vision.pictures import Picture, decode
 from edge_runtime.vision.spec import BackboneSpec
 
 
@@ -30,54 +34,124 @@ Choice = str | os.PathLike[str] | OwnBackbone | Prepared
 """A built-in backbone's name, an ONNX file, or an adopted classifier."""
 
 
-class Binding:
-    """The first backbone stays for as long as the state holds examples."""
+@dataclass(frozen=True, slots=True)
+class Hardware:
+    models: str
+    """The folder of the built-in backbones."""
+    threads: int | None
+    provider: str
 
-    def __init__(self, folder: Path, journal: Journal, choice: Choice | None) -> None:
-        self._file, self._journal = folder / OWN_BACKBONE, journal
-        self._stored = journal.setting("backbone", BackboneSpec)
+
+class Binding:
+    """The first backbone stays for as long as the state holds examples, or until a refit moves them."""
+
+    spec: BackboneSpec
+    _graph: bytes | None
+    _prior: bytes | None
+    _backbone: Backbone | None
+    _loading: "threading.Lock"
+
+    def __init__(self, folder: Path, journal: Journal, choice: Choice | None, hardware: Hardware) -> None:
+        self._folder, self._journal, self.hardware = folder, journal, hardware
+        self._stored, self._first = journal.settings.backbone(), journal.settings.tuning().first_backbone
         chosen = resolve(choice, self._stored)
-        self.spec, self._graph, self._prior = chosen.spec, chosen.graph, chosen.prior
         # An adoption is worth keeping even with no examples, until another replaces it.
-        if self._stored and (not journal.is_empty() or (self._stored.adopted and not chosen.prior)):
-            require_same(self._stored, self.spec, folder)
-            self.spec = self._stored
+        holds_examples = not journal.is_empty() or journal.members.all()
+        if self._stored and (holds_examples or (self._stored.adopted and not chosen.prior)):
+            # A configuration that names the backbone of before a refit must not keep the daemon from starting.
+            if not (self._first and self._first.weights == chosen.spec.weights != self._stored.weights):
+                require_same(self._stored, chosen.spec, folder)
+            chosen = (
+                replace(chosen, spec=self._stored)
+                if chosen.spec.weights == self._stored.weights
+                else Prepared(self._stored)
+            )
+        self._choose(chosen)
+
+    @staticmethod
+    def file_name(graph: bytes) -> str:
+        return OWN_BACKBONES.replace("*", f"-{hashlib.sha256(graph).hexdigest()[:16]}")
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._backbone is not None
+
+    @property
+    def backbone(self) -> Backbone:
+        with self._loading:
+            self._backbone = self._backbone or self._load()
+            return self._backbone
+
+    def moved(self, chosen: Prepared) -> "Binding":
+        """The same state on another backbone. It is for the caller to store the change."""
+        other = copy.copy(self)
+        other._choose(chosen)
+        other._stored, other._first = chosen.spec, self._first or self.spec
+        return other
+
+    def digest(self, picture: Picture, view: View) -> bytes:
+        """A picture stays the same example after a move to a backbone that sees other pixels of it."""
+        first, now = (self._first or self.spec).preprocessing, self.spec.preprocessing
+        if (first.size, first.enlarging) == (now.size, now.enlarging):
+            return view.digest
+        return replace(view, pixels=first.resize(decode(picture, first.size))).digest
 
     def store(self) -> None:
-        """Make the choice last. A user's own graph is copied, so that the state needs no other file."""
-        if self._graph and self._graph != self._copy():
-            try:
-                write_atomically(self._file, [self._graph])
-            except OSError as error:
-                raise StorageError(f"{self._file} cannot be written: {error.strerror}.") from error
-        self._graph = None
+        """Make the choice last."""
+        self.keep_graph()
         if self._stored != self.spec:
             with self._journal.database.writing():
-                self._journal.set("backbone", self.spec)
-                self._journal.set("prior", self._prior or b"")
-            self._stored, self._prior = self.spec, None
+                self._journal.settings.set("backbone", self.spec)
+                self._journal.settings.set("prior", self._prior or b"")
+                if self._stored:
+                    self._journal.settings.set("tuning", Tuning())
+            self._stored, self._first, self._prior = self.spec, None, None
+            self.drop_unused_graphs()
+
+    def keep_graph(self) -> None:
+        """A user's own graph is copied, so that the state needs no other file."""
+        if self._graph and not self._copy():
+            file = self._folder / self.file_name(self._graph)
+            try:
+                write_atomically(file, [self._graph])
+            except OSError as error:
+                raise StorageError(f"{file} cannot be written: {error.strerror}.") from error
+        self._graph = None
+
+    def drop_unused_graphs(self) -> None:
+        former = self._journal.settings.tuning().former
+        needed = {spec.weights for spec in (self.spec, former and former.backbone) if spec}
+        for path in self._folder.glob(OWN_BACKBONES):
+            if hashlib.sha256(path.read_bytes()).hexdigest() not in needed:
+                path.unlink()
 
     def prior(self) -> Prior | None:
         if not self.spec.adopted:
             return None
-        stored = self._prior or self._journal.setting("prior", bytes) or b""
+        stored = self._prior or self._journal.settings.get("prior", bytes) or b""
         if hashlib.sha256(stored).hexdigest() != self.spec.prior:
             raise self._journal.database.damaged("the adopted classifier's weights fail their checksum")
         return Prior.from_arrays(self.spec.adopted, archive.decode(stored))
 
-    def load(self, models: Path, threads: int | None, provider: str) -> Backbone:
-        name = self.spec.name
-        graph = catalogue.graph_for(name, models, provider) if self.spec.built_in else self._graph or self._copy()
+    def _choose(self, chosen: Prepared) -> None:
+        self.spec, self._graph, self._prior = chosen.spec, chosen.graph, chosen.prior
+        self._backbone = None
+        self._loading = threading.Lock()
+
+    def _load(self) -> Backbone:
+        spec, models, provider = self.spec, Path(self.hardware.models), self.hardware.provider
+        graph = catalogue.graph_for(spec.name, models, provider) if spec.built_in else self._graph or self._copy()
         if not graph:
             raise BackboneError(
-                f"{self._file} is missing or damaged. Restore it, or run `teach` once with --backbone {name}."
+                f"The copy of {spec.name} in {self._folder} is missing or damaged. "
+                f"Restore a backup, or run `teach` once with --backbone {spec.name}."
             )
-        engines = models / "engines" / self.spec.fingerprint
-        return Backbone(graph, self.spec.preprocessing, threads, provider, engines)
+        engines = models / "engines" / spec.fingerprint
+        return Backbone(graph, spec.preprocessing, self.hardware.threads, provider, engines, spec.fingerprint)
 
     def _copy(self) -> bytes | None:
-        graph = self._file.read_bytes() if self._file.is_file() else b""
-        return graph if hashlib.sha256(graph).hexdigest() == self.spec.weights else None
+        graphs = (path.read_bytes() for path in self._folder.glob(OWN_BACKBONES))
+        return next((graph for graph in graphs if hashlib.sha256(graph).hexdigest() == self.spec.weights), None)
 
 
 def resolve(choice: Choice | None, stored: BackboneSpec | None) -> Prepared:
@@ -111,5 +185,6 @@ def require_same(stored: BackboneSpec, asked: BackboneSpec, folder: Path) -> Non
     else:
         difference = f"'{stored.name}', not " + ("this file" if asked.name == stored.name else f"'{asked.name}'")
     raise BackboneError(
-        f"{folder} was taught with {difference}. Leave out --backbone, or teach a new folder with --state."
+        f"{folder} was taught with {difference}. Leave out --backbone, "
+        f"or move its examples with `edge-runtime refit --backbone {asked.name}`."
     )

@@ -9,6 +9,7 @@ from onnx import TensorProto, compose, helper
 
 from edge_runtime.errors import BackboneError, BadInput
 from edge_runtime.head import Readout
+from edge_runtime.head.recipe import Recipe
 from edge_runtime.learner import Learner
 from edge_runtime.vision.networks.graph import Graph
 from edge_runtime.vision.preprocess import Preprocessing
@@ -42,10 +43,10 @@ def export(learner: Learner) -> onnx.ModelProto:
     pictures = graph.reshape("picture", 1, 3, preprocessing.height, preprocessing.width) if singly else graph.input
     graph.name(_preprocessed(graph, pictures, preprocessing, whole_levels=quantised), entry.name)
     graph.nodes.extend(inner.node)
-    shape = backbone.output(backbone.blank()).shape
+    shape = backbone.outputs(backbone.blank())[0].shape
     features = _pooled(graph, graph.op("Cast", inner.output[0].name, to=TensorProto.FLOAT), shape, preprocessing)
     if isinstance(readout, Readout):
-        features = graph.op("LpNormalization", features)
+        features = _encoded(graph, features, inner, learner.model.edition.recipe, readout.weights.shape[1])
     scores = graph.op("Gemm", features, readout.weights, readout.biases, transB=1)
 
     size, classes = [3, preprocessing.height, preprocessing.width], len(readout.classes)
@@ -85,6 +86,17 @@ def _preprocessed(graph: Graph, x: str, preprocessing: Preprocessing, *, whole_l
     if preprocessing.layout == "NHWC":
         x = graph.op("Transpose", x, perm=[0, 2, 3, 1])
     return graph.op("Cast", x, to=_TYPES[preprocessing.dtype])
+
+
+def _encoded(graph: Graph, x: str, backbone: onnx.GraphProto, recipe: Recipe, width: int) -> str:
+    """The steps of `Recipe.apply`, and the head's scaling to unit length."""
+    x = graph.op("LpNormalization", x)
+    if recipe.stages:
+        x = graph.op("LpNormalization", graph.op("Concat", x, backbone.output[1].name, axis=1))
+    if recipe.lift:
+        lifted = graph.op("Relu", graph.op("MatMul", x, recipe.projected(np.eye(width - recipe.lift))))
+        x = graph.op("LpNormalization", graph.op("Concat", x, graph.op("LpNormalization", lifted), axis=1))
+    return x
 
 
 def _pooled(graph: Graph, x: str, shape: tuple[int, ...], preprocessing: Preprocessing) -> str:

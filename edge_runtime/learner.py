@@ -1,31 +1,33 @@
 """Teach, predict and undo: joins a backbone, the journal and the head."""
 
-import logging
 import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from edge_runtime.binding import Binding, Choice, Prepared
+from edge_runtime import backup
+from edge_runtime.binding import Choice, Hardware
 from edge_runtime.bulk import Bulk, Lesson, source_of
-from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound, StorageError
+from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound
+from edge_runtime.fleet import Sharing
 from edge_runtime.head import Head, Prediction
+from edge_runtime.keeper import Keeper
+from edge_runtime.limits import MAX_CLASSES, MAX_EXAMPLES
+from edge_runtime.model import Model
 from edge_runtime.neighbours import Neighbour, Neighbours
-from edge_runtime.replay import Model, Replica, Verification
+from edge_runtime.refit.refitter import Refitter
+from edge_runtime.replay import Verification
+from edge_runtime.reports import Readiness, Refitted, Suspect
 from edge_runtime.store import folder as state_folder
-from edge_runtime.store.journal import Journal
 from edge_runtime.store.records import Example, Kind, Move, Sight, Taught, Undone, class_name
+from edge_runtime.survey import Survey
 from edge_runtime.vision import catalogue, runtime
-from edge_runtime.vision.backbone import Backbone, Features, default_threads
+from edge_runtime.vision.backbone import Backbone
 from edge_runtime.vision.pictures import Picture
 from edge_runtime.vision.region import Region
 from edge_runtime.vision.spec import BackboneSpec
-
-log = logging.getLogger(__name__)
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -35,9 +37,17 @@ _Out = TypeVar("_Out")
 class Status:
     state: str
     classes: dict[str, int]
+    """The stored examples, a fleet's included."""
     backbone: BackboneSpec
     provider: str
     region: Region
+    recipe: str
+    refitting: bool
+    window: int | None
+    stored_bytes: int
+    budget: int | None
+    fleet_devices: int
+    fleet_examples: int
 
 
 class Learner(Bulk):
@@ -46,30 +56,10 @@ class Learner(Bulk):
     Any thread may call it. Changes take turns, and predictions never wait for them.
     """
 
-    def __init__(
-        self, folder: Path, backbone: Choice | None, hardware: tuple[Path, int | None, str], read_only: bool
-    ) -> None:
-        self.folder, self._hardware, self._read_only = folder, hardware, read_only
-        self._turn, self._loading = threading.RLock(), threading.Lock()
-        self._loaded_backbone: Backbone | None = None
-        self._loaded_replica: Replica | None = None
-        self._subscribers: list[Callable[[], None]] = []
-        with ExitStack() as stack:
-            if not read_only:
-                stack.enter_context(state_folder.writer_lock(folder))
-            self._journal = Journal(folder, writable=not read_only)
-            stack.callback(self._close_journal)
-            self._neighbours = Neighbours(self._journal, self._turn)
-            self._binding = Binding(folder, self._journal, backbone)
-            if not read_only:
-                # A full disk must not stop the predictions. But a choice that is not kept must not pass for made.
-                with suppress(*([] if isinstance(backbone, Prepared) else [StorageError])):
-                    self._binding.store()
-                    if self._journal.owes_erasure():
-                        self._erase()
-                stack.callback(self._save, even_if_early=True)
-            self._workers = stack.enter_context(ThreadPoolExecutor(default_threads(), "learner"))
-            self._cleanup = stack.pop_all()
+    def __init__(self, keeper: Keeper) -> None:
+        self.folder, self._keeper, self._journal, self._turn = keeper.folder, keeper, keeper.journal, keeper.turn
+        self._neighbours, self._survey = Neighbours(keeper), Survey(keeper)
+        self.fleet, self.refitter = Sharing(keeper), Refitter(keeper)
 
     @classmethod
     def open(
@@ -88,11 +78,17 @@ class Learner(Bulk):
         time, and any number with `read_only`, which predict with what was taught when they began to.
         """
         runtime.providers(provider)
-        hardware = catalogue.models_folder(models), threads, provider
-        return cls(state_folder.locate(state), backbone, hardware, read_only)
+        hardware = Hardware(str(catalogue.models_folder(models).absolute()), threads, provider)
+        return cls(Keeper(state_folder.locate(state), backbone, hardware, read_only))
 
     def close(self) -> None:
-        self._cleanup.close()
+        self.refitter.stop()
+        try:
+            if self._keeper.is_loaded and not self._keeper.read_only:
+                with suppress(EdgeRuntimeError):  # Closed already, or damaged, which the next use reports.
+                    self._survey.leave_note()
+        finally:
+            self._keeper.close()
 
     def __enter__(self) -> "Learner":
         return self
@@ -102,30 +98,31 @@ class Learner(Bulk):
 
     @property
     def backbone(self) -> Backbone:
-        with self._loading:
-            if self._loaded_backbone is None:
-                self._loaded_backbone = self._binding.load(*self._hardware)
-            return self._loaded_backbone
+        return self._keeper.binding.backbone
 
     @property
     def model(self) -> Model:
         """Each change publishes a new one."""
-        return self._replica.model
+        return self._keeper.model
 
     def subscribe(self, changed: Callable[[], None]) -> None:
         """`changed` is called after each change is published, and must not wait for anything."""
-        self._subscribers.append(changed)
+        self._keeper.subscribers.append(changed)
 
     def warm_up(self) -> None:
         """Load now what the first prediction and the first label would otherwise wait for."""
         Head(1).learn([[1.0]], ["warm"])
-        self.model.readout.predict(self.backbone.features(self.backbone.blank()))
+        self.predict(self.backbone.blank().image)
 
     def predict(self, picture: Picture) -> Prediction:
-        return self.model.readout.predict(self.backbone.features(self.backbone.view(picture)))
+        model = self.model
+        return model.predict(model.backbone.features(model.backbone.view(picture)))
 
     def predict_batch(self, pictures: Sequence[Picture]) -> list[Prediction | str]:
-        return self._in_parallel(self.predict, pictures)
+        model = self.model
+        seen = self._in_parallel(lambda picture: model.backbone.features(model.backbone.view(picture)), pictures)
+        answers = iter(model.predict_all([each for each in seen if not isinstance(each, str)]))
+        return [each if isinstance(each, str) else next(answers) for each in seen]
 
     def teach(self, picture: Picture, label: str) -> Taught:
         """A picture that is already there keeps its id, and moves if the label differs."""
@@ -133,25 +130,25 @@ class Learner(Bulk):
 
     def teach_batch(self, lessons: Sequence[Lesson], command: int | None) -> tuple[list[Taught | str], int | None]:
         looked = self._in_parallel(self._look, lessons)
-        with self._changing():
-            taught, command = self._journal.teach(
-                [each for each in looked if not isinstance(each, str)], "teach", command
-            )
+        taught, command = self._teach([each for each in looked if not isinstance(each, str)], "teach", command)
         return [each if isinstance(each, str) else taught.pop(0) for each in looked], command
 
     def teach_sight(
         self, sight: Sight, label: str, kind: Kind = "press", command: int | None = None, receipt: str | None = None
     ) -> tuple[Taught, int | None]:
         """Label what was already looked at. `command` is as in `teach_batch`, and `receipt` joins the commit."""
-        with self._changing(receipt):
-            if sight.region and sight.region != self.model.region:
-                sight = self._reframed(sight.picture, self.model.region)
-            (taught,), command = self._journal.teach([(sight, class_name(label))], kind, command)
+        (taught,), command = self._teach([(sight, class_name(label))], kind, command, receipt)
         return taught, command
+
+    def look(self, picture: Picture, source: str = "") -> Sight:
+        """A whole picture, ready for `teach_sight`."""
+        binding = self._keeper.binding
+        view = binding.backbone.view(picture)
+        return replace(Sight.of(view, binding.backbone.features(view), source), digest=binding.digest(picture, view))
 
     def undo_press(self, receipt: str | None = None) -> Undone:
         """Undo, unless the latest command is anything but a press."""
-        with self._changing(receipt):
+        with self._keeper.changing(receipt):
             return self._journal.undo(presses_only=True)
 
     def has_receipt(self, receipt: str) -> bool:
@@ -160,12 +157,13 @@ class Learner(Bulk):
 
     def undo(self) -> Undone:
         """Take back the latest command, whole."""
-        with self._changing():
+        with self._keeper.changing():
             return self._journal.undo()
 
     def relabel(self, label: str, *ids: int) -> list[Taught]:
         label = class_name(label)
-        with self._changing():
+        with self._keeper.changing():
+            self._require_room([label], 0)
             labels = self._journal.labels(ids)
             if gone := [id_ for id_, old in labels.items() if old is None]:
                 raise BadInput(f"Example {gone[0]} was taken out. Teach its picture again.")
@@ -175,11 +173,11 @@ class Learner(Bulk):
     def forget(self, *ids: int) -> int:
         """Erase examples from the disk, for good. Undo cannot go back past this."""
         with self._turn:
-            with self._changing():
+            with self._keeper.changing():
                 moves = [Move(id_, old, None) for id_, old in self._journal.labels(ids).items()]
                 self._journal.move(moves, "forget")
             if moves:
-                self._erase()
+                self._keeper.erase()
         return len(moves)
 
     def rename_class(self, name: str, new: str) -> int:
@@ -205,18 +203,23 @@ class Learner(Bulk):
                 ids = [id_ for id_ in self._journal.camera_ids() if id_ not in sights]
             for id_ in ids:
                 with suppress(BadInput):  # Forgotten meanwhile, or damaged, which shows below.
-                    sights[id_] = self._reframed(self.picture(id_), region)
+                    sights[id_] = model.look(self.picture(id_), "camera", region)
 
-        if region == self.model.region:
+        model = self.model
+        if region == model.region:
             return 0
         look_again()  # Out of turn, so that presses go on meanwhile.
         with self._turn:
-            with self._changing():
+            self._keeper.void_refit()
+            with self._keeper.changing():
+                if model.binding is not self.model.binding:
+                    model = self.model
+                    sights.clear()
                 look_again()
                 if damaged := set(self._journal.camera_ids()) - sights.keys():
                     raise BadInput(f"The picture of example {min(damaged)} is damaged. Forget that example first.")
                 self._journal.reframe(region, sights)
-            self._save(even_if_early=True)
+            self._keeper.save(even_if_early=True)
         return len(sights)
 
     def examples(self, label: str | None = None) -> list[Example]:
@@ -234,38 +237,86 @@ class Learner(Bulk):
             return self._journal.labels([id_])[id_]
         return None
 
-    def nearest(self, features: Features, count: int) -> list[Neighbour]:
-        return self._neighbours.nearest(features, count, self.model.region)
+    def nearest(self, sight: Sight, count: int) -> list[Neighbour]:
+        return self._neighbours.nearest(sight, count)
 
     def picture(self, id_: int) -> bytes:
         """The small JPEG that is kept of an example."""
         with self._turn:
-            return self._journal.picture(id_)
+            return self._journal.contents.picture(id_)
 
     def status(self) -> Status:
-        with self._turn:
-            loaded, journal = self._loaded_backbone, self._journal
-            provider = loaded.provider if loaded else runtime.providers(self._hardware[2])[0]
-            return Status(str(self.folder), self._counts(), self._binding.spec, provider, journal.region())
+        with self._turn, self._journal.database.reading():
+            binding, journal, settings = self._keeper.binding, self._journal, self._journal.settings
+            provider = (
+                binding.backbone.provider if binding.is_loaded else runtime.providers(binding.hardware.provider)[0]
+            )
+            edition, foreign = journal.edition(binding.spec.fingerprint), journal.members.counts()
+            own = self._counts()
+            return Status(
+                str(self.folder),
+                own | {name: own.get(name, 0) + count for name, count in sorted(foreign.items())},
+                binding.spec,
+                provider,
+                settings.region(),
+                str(edition.recipe),
+                self.refitter.is_running,
+                edition.window or None,
+                journal.database.size(),
+                settings.budget() or None,
+                len(edition.contributions),
+                foreign.total(),
+            )
+
+    def readiness(self) -> Readiness:
+        """How good each class is, estimated from its own examples."""
+        return self._survey.readiness()
+
+    def suspects(self, limit: int = 50) -> list[Suspect]:
+        """Examples whose labels the others contradict, the most doubtful first."""
+        return self._survey.suspects(limit)
+
+    def set_window(self, examples: int | None) -> None:
+        """Use only so many of each class's newest examples. The others stay stored, and None brings them back."""
+        self._set("window", examples, "The window is a number of examples a class")
+
+    def set_budget(self, size: int | None) -> None:
+        """Refuse new examples once the journal has this many bytes."""
+        self._set("budget", size, "The budget is a number of bytes")
+
+    def budget_problem(self) -> str | None:
+        """Why new examples are refused, or soon will be. It waits for no other call."""
+        used, budget = self._keeper.usage
+        if budget and used > 0.9 * budget:
+            return f"{used / budget:.0%} of the storage budget is used. Raise it, or new examples will be refused."
+        return None
+
+    def refit(self, backbone: Choice | None = None) -> Refitted:
+        """Look for a better head, or move every example to another backbone. Other threads go on meanwhile."""
+        return self.refitter.refit(backbone)
+
+    def roll_back(self) -> Refitted:
+        """Go back to the model before the latest refit. Every label stays."""
+        return self.refitter.roll_back()
+
+    def backup(self, file: str | os.PathLike[str]) -> int:
+        return backup.write(self.folder, Path(file))
+
+    def restore(self, file: str | os.PathLike[str] | None = None) -> tuple[int, str | None]:
+        """Returns the examples now, and a backup of those before. With no file, one was unpacked already."""
+        if file:
+            backup.unpack(Path(file), self.folder)
+        return backup.install(self._keeper)
 
     def verify(self) -> Verification:
         """Compare the live head with a simultaneous solution of the journal."""
         with self._turn:
-            return self._replica.verify()
+            return self._keeper.replica.verify()
 
     def rebuild(self) -> None:
         """Solve the head again from the journal."""
-        with self._changing():
-            self._replica.rebuild()
-
-    @property
-    def _replica(self) -> Replica:
-        if self._loaded_replica is None:
-            with self._turn:
-                self._loaded_replica = self._loaded_replica or Replica(
-                    self.folder, self._journal, self._binding.spec, self._binding.prior()
-                )
-        return self._loaded_replica
+        with self._keeper.changing():
+            self._keeper.replica.rebuild()
 
     def _in_parallel(self, work: Callable[[_In], _Out], items: Sequence[_In]) -> list[_Out | str]:
         def attempt(item: _In) -> _Out | str:
@@ -275,73 +326,54 @@ class Learner(Bulk):
                 return str(error)
 
         _ = self.backbone  # If it cannot load, that fails once and not for each picture.
-        return list(self._workers.map(attempt, items))
+        return list(self._keeper.workers.map(attempt, items))
 
     def _look(self, lesson: Lesson) -> tuple[Sight, str]:
         picture, label, source = lesson
-        label, view = class_name(label), self.backbone.view(picture)
+        label, binding = class_name(label), self._keeper.binding
+        view = binding.backbone.view(picture)
+        digest = binding.digest(picture, view)
         with self._turn:
-            known = self._journal.recall(view.digest)
-        return replace(known or Sight.of(view, self.backbone.features(view)), source=source), label
+            known = self._journal.recall(digest)
+        sight = known or Sight.of(view, binding.backbone.features(view))
+        return replace(sight, digest=digest, source=source, seen_by=view.seen_by), label
 
-    def _reframed(self, picture: bytes, region: Region) -> Sight:
-        view = self.backbone.view(picture, region)
-        return Sight(view.digest, self.backbone.features(view), picture, "camera", region)
+    def _teach(
+        self, lessons: Sequence[tuple[Sight, str]], kind: Kind, command: int | None, receipt: str | None = None
+    ) -> tuple[list[Taught], int | None]:
+        with self._keeper.changing(receipt):
+            model = self.model
+            self._require_room({label for _, label in lessons}, len(lessons))
+            return self._journal.teach([(model.current(sight), label) for sight, label in lessons], kind, command)
+
+    def _require_room(self, labels: Collection[str], examples: int) -> None:
+        model = self.model
+        if len({*model.readout.classes, *labels}) > MAX_CLASSES:
+            raise BadInput(f"A state holds {MAX_CLASSES:,} classes at most. Merge or remove some.")
+        if examples and sum(model.own_counts.values()) + examples > MAX_EXAMPLES:
+            raise BadInput(f"A head holds {MAX_EXAMPLES:,} examples at most. Forget some, or set a window.")
+
+    def _set(self, name: str, number: int | None, meaning: str) -> None:
+        if number is not None and not (isinstance(number, int) and 1 <= number < 2**53):
+            raise BadInput(f"{meaning}, from 1 up, and not {number!r}.")
+        with self._keeper.changing():
+            self._journal.settings.set(name, number or 0)
 
     def _counts(self) -> dict[str, int]:
-        return dict.fromkeys(self._binding.spec.adopted, 0) | self._journal.counts()
+        return dict.fromkeys(self._keeper.binding.spec.adopted, 0) | self._journal.counts()
 
     def _existing(self, name: str) -> str:
         name, classes = class_name(name), self._counts()
+        if name not in classes and name in self._journal.members.counts():
+            raise NotFound(f"'{name}' has no example on this device. Change it on those that taught it.")
         if name not in classes:
             raise NotFound(f"There is no class '{name}'. The classes are: {', '.join(classes) or 'none yet'}.")
         return name
 
     def _move_class(self, name: str, new: str | None, kind: Kind) -> int:
-        if class_name(name) in self._binding.spec.adopted:
+        if class_name(name) in self._keeper.binding.spec.adopted:
             raise BadInput(f"'{name}' is one of the adopted network's own classes, which stay. Relabel its examples.")
-        with self._changing():
+        with self._keeper.changing():
             moves = [Move(each.id, each.label, new) for each in self.examples(name) if each.label != new]
             self._journal.move(moves, kind)
         return len(moves)
-
-    @contextmanager
-    def _changing(self, receipt: str | None = None) -> Iterator[None]:
-        """The journal commits first. Only then does the head follow, and get published."""
-        with self._turn:
-            replica = self._replica
-            if not self._read_only:
-                self._binding.store()
-            with self._journal.database.writing():
-                yield
-                if receipt:
-                    self._journal.add_receipt(receipt)
-            replica.catch_up()
-            for subscriber in self._subscribers:
-                subscriber()
-            if replica.is_due:  # In the background, so that the acknowledgement does not wait for it.
-                with suppress(RuntimeError):  # Another thread is closing, and saves as it does.
-                    self._workers.submit(self._save)
-
-    def _save(self, *, even_if_early: bool = False) -> None:
-        with self._turn:
-            replica = self._loaded_replica
-            try:
-                if replica and (replica.has_unsaved if even_if_early else replica.is_due):
-                    replica.save()
-                    self._journal.purge()
-            except (OSError, EdgeRuntimeError) as error:
-                log.warning("The checkpoint was not saved. No label is lost, but starts are slower: %s", error)
-
-    def _close_journal(self) -> None:
-        with self._turn:
-            self._journal.database.close()
-
-    def _erase(self) -> None:
-        """The old checkpoint holds sums of the forgotten features, so it goes even if no new one fits."""
-        try:
-            self._replica.save()
-        except OSError:
-            with suppress(OSError):
-                (self.folder / state_folder.CHECKPOINT).unlink()
-        self._journal.purge()

@@ -1,23 +1,25 @@
 """Finds the stored examples that are most like a picture."""
 
 import threading
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from edge_runtime.errors import NotFound
 from edge_runtime.head.examples import unit_rows
-from edge_runtime.store.journal import Journal
-from edge_runtime.vision.backbone import Features
+from edge_runtime.head.recipe import STANDARD
+from edge_runtime.keeper import Keeper
+from edge_runtime.lsq.layout import Array
+from edge_runtime.model import Model
+from edge_runtime.replay import BLOCK
+from edge_runtime.store.records import Sight
 from edge_runtime.vision.region import Region
 
 # All features would take 286 MB for 50,000 examples. A random projection to this size takes 19 MB, and
 # keeps distances well enough to choose the candidates, which are then compared exactly.
 _SKETCH = 96
-_CANDIDATES = 400
-
-_BLOCK = 256
+_CANDIDATES = BLOCK
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,19 +33,20 @@ class Neighbour:
 class Neighbours:
     """It takes the journal's `turn` only briefly, so that a first search holds up no label."""
 
-    def __init__(self, journal: Journal, turn: AbstractContextManager[object]) -> None:
-        self._journal, self._turn, self._searching = journal, turn, threading.Lock()
-        self._region: Region | None = None
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper, self._journal, self._turn, self._searching = keeper, keeper.journal, keeper.turn, threading.Lock()
+        self._sketched: tuple[object, Region] | None = None
         self._ids, self._sketches = np.zeros(0, np.int64), np.zeros((0, _SKETCH), np.float32)
 
-    def nearest(self, features: Features, count: int, region: Region) -> list[Neighbour]:
-        """`region` is the current one. When it changes, so do the stored features."""
-        (query,) = unit_rows(features, features.size)
+    def nearest(self, sight: Sight, count: int) -> list[Neighbour]:
+        model = self._keeper.model
+        width = model.binding.spec.dimensions
+        (query,) = unit_rows(model.current(sight).features[:width], width)
         with self._searching:
-            if region != self._region:
-                self._region, self._ids, self._sketches = region, self._ids[:0], self._sketches[:0]
-                self._projection = np.random.default_rng(0).standard_normal((features.size, _SKETCH))
-            self._sketch_new_examples()
+            if self._sketched != (way := (model.binding, model.region)):  # The stored features have changed.
+                self._sketched, self._ids, self._sketches = way, self._ids[:0], self._sketches[:0]
+                self._projection = np.random.default_rng(0).standard_normal((width, _SKETCH))
+            self._sketch_new_examples(model)
             target = (query @ self._projection).astype(np.float32)
             distances = np.einsum("ij,ij->i", self._sketches, self._sketches) - 2 * (self._sketches @ target)
             ranked = self._ids[np.argsort(distances)]
@@ -55,17 +58,21 @@ class Neighbours:
                         labels[id_] = label
                 if len(labels) == _CANDIDATES:
                     break
-            cosines = unit_rows(self._journal.features(list(labels)), query.size) @ query if labels else []
+            cosines = unit_rows(self._features(model, list(labels)), width) @ query if labels else []
         found = (Neighbour(*each, float(cosine)) for each, cosine in zip(labels.items(), cosines, strict=True))
         return sorted(found, key=lambda each: -each.similarity)[:count]
 
-    def _sketch_new_examples(self) -> None:
+    def _features(self, model: Model, ids: list[int]) -> Array:
+        ((rows, _),) = self._keeper.blocks(model, dict.fromkeys(ids, ""), STANDARD)
+        return rows
+
+    def _sketch_new_examples(self, model: Model) -> None:
         ids, sketches = [self._ids], [self._sketches]
         while True:
             with self._turn:
-                if not (block := self._journal.ids_after(int(ids[-1].max(initial=0)), _BLOCK)):
+                if not (block := self._journal.ids_after(int(ids[-1].max(initial=0)), BLOCK)):
                     break
-                rows = self._journal.features(block)
+                rows = self._features(model, block)
             ids.append(np.array(block))
             sketches.append((unit_rows(rows, rows.shape[1]) @ self._projection).astype(np.float32))
         if len(ids) > 1:

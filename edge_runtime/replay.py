@@ -1,31 +1,31 @@
-"""Keeps a head equal to the journal. A start, a new label and an undo are all the same replay."""
+"""Keeps a head equal to the journal. A start, a new label, an undo and a fleet's news are all the same replay."""
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from edge_runtime.errors import BadInput, StateDamaged
-from edge_runtime.head import Head, Readout
+from edge_runtime.binding import Binding
+from edge_runtime.errors import BadInput, StateBusy, StateDamaged
+from edge_runtime.head import Head
 from edge_runtime.head.adopted import AdoptedHead
-from edge_runtime.head.prior import Prior
-from edge_runtime.head.readout import LogitReadout
+from edge_runtime.head.judge import AdoptedJudge, Judge
+from edge_runtime.head.recipe import Recipe
 from edge_runtime.head.simultaneous import relative_error
+from edge_runtime.lsq.layout import Array
+from edge_runtime.model import Model
 from edge_runtime.store import checkpoint
-from edge_runtime.store.folder import CHECKPOINT
 from edge_runtime.store.journal import Journal
-from edge_runtime.store.records import Move, Position
-from edge_runtime.vision.region import Region
+from edge_runtime.store.records import Edition, Move, Position
+from edge_runtime.store.selection import Cutoffs
 from edge_runtime.vision.spec import BackboneSpec
+from edge_runtime.witnesses import Witnesses
 
 log = logging.getLogger(__name__)
 
-_BLOCK = 512
+BLOCK = 256
 
 # Removals magnify rounding. Past this drift the head is solved again from the examples.
 _MAX_DRIFT = 1e-8
@@ -39,27 +39,27 @@ class Verification:
     examples: int
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Model:
-    """The classifier of one moment, and the region of a camera's frames that it knows."""
-
-    readout: Readout | LogitReadout
-    region: Region
-
-
 class Replica:
     """Callers take turns, except that any thread may read `model`."""
 
-    def __init__(self, folder: Path, journal: Journal, spec: BackboneSpec, prior: Prior | None) -> None:
-        self._path, self._journal, self._spec = folder / CHECKPOINT, journal, spec
-        self._prior = prior
-        self._head = self._new_head()
-        self._position: Position | None = Position()
-        if (saved := checkpoint.read(self._path)) and saved.fingerprint == spec.fingerprint:
-            restore = partial(AdoptedHead.from_arrays, prior) if prior else Head.from_arrays
-            self._head, self._position = restore(saved.classes, saved.arrays), saved.position
-            if saved.position.number > journal.position().number:
+    def __init__(self, path: Path, journal: Journal, binding: Binding) -> None:
+        """`path` is the checkpoint's."""
+        self._path, self._journal, self._binding, self._prior = path, journal, binding, binding.prior()
+        now = journal.edition(binding.spec.fingerprint)
+        self._recipe, self._cutoffs = now.recipe, dict[str, int]()
+        self._edition: Edition | None = replace(now, position=Position(), window=0, contributions=())
+        if (saved := checkpoint.read(path)) and saved[0].edition.sees_like(now):
+            restore = partial(AdoptedHead.from_arrays, self._prior) if self._prior else Head.from_arrays
+            self._head = restore(saved[0].classes, saved[1])
+            self._edition, self._cutoffs = saved[0].edition, saved[0].cutoffs
+            if self._edition.position.number > now.position.number:
                 log.warning("The journal is older than the checkpoint: labels given since it was saved are gone.")
+        else:
+            self._head = new_head(binding, now.recipe)
+            self._edition = None if now.position.number else self._edition
+        del saved
+        self._witnesses = Witnesses(journal.selection, self._rows)
+        self._foreign: tuple[tuple[int, ...], Counter[str]] = (), Counter()
         self._unsaved = 0
         self.catch_up()
 
@@ -70,90 +70,163 @@ class Replica:
     @property
     def is_due(self) -> bool:
         """A checkpoint wears the flash: it comes every 256 changes, or less often in a large state."""
-        examples = sum(self._head.counts.values())
-        return self._unsaved >= max(256, self._spec.dimensions**2 // 8000, min(examples // 8, 2048))
+        classes, width = self.model.readout.weights.shape
+        size = 4 * width**2 + 16 * width * classes
+        return self._unsaved >= max(256, size // 32_000, min(sum(self.model.own_counts.values()) // 8, 2048))
 
     def catch_up(self) -> None:
-        with self._journal.database.reading():
-            # While the head is between two positions it has none, so an interrupted replay starts afresh.
-            start, self._position = self._position, None
-            moves = self._journal.moves_since(start) if start else None
-            end = self._journal.position()
-            if start and moves is not None and self._replayed(moves):
-                self._unsaved += end.number - start.number
+        journal = self._journal
+        with journal.database.reading():
+            # While the head is between two editions it has none, so an interrupted replay starts afresh.
+            start, self._edition = self._edition, None
+            end = journal.edition(self._binding.spec.fingerprint)
+            moves = self._moves(start, end) if start and start.sees_like(end) else None
+            if not (start and moves is not None and self._replayed(moves, start, end)):
+                self._solve(end)
+            self._edition = end
+            touched = {name for move in moves or () for name in (move.old, move.new) if name}
+            own = dict(Counter(self._head.counts) - self._foreign_counts(end))
+            judge: Judge | AdoptedJudge
+            if isinstance(self._head, Head):
+                judge = self._witnesses.judge(self._head, own, self._cutoffs, touched)
             else:
-                self._head = self._new_head()
-                self._learn([Move(each.id, None, each.label) for each in self._journal.examples()])
-                self._unsaved += end.number
-            self._position = end
-            self.model = Model(self._head.readout, self._journal.region())
+                judge = AdoptedJudge(self._head)
+            self.model = Model(self._binding, judge, journal.settings.region(), end, self._cutoffs, own)
 
     def rebuild(self) -> None:
-        self._position = None
+        self._edition = None
         self.catch_up()
+
+    def audit(self) -> None:
+        """Solve the head again if rounding has carried it off."""
+        if self._head.drift() > _MAX_DRIFT:
+            log.warning("Rounding errors had built up in the head, so it is solved again from the journal.")
+            self.rebuild()
 
     def save(self) -> None:
         """Write the checkpoint. On an OSError the next try comes when one is due again."""
         self.catch_up()
-        assert self._position is not None
+        self.audit()
         self._unsaved = 0
-        arrays = self._head.to_arrays()
-        checkpoint.write(
-            self._path, checkpoint.Checkpoint(self._spec.fingerprint, self._position, self._head.classes, arrays)
-        )
+        saved = checkpoint.Checkpoint(self.model.edition, self._cutoffs, self._head.classes)
+        checkpoint.write(self._path, saved, self._head.to_arrays())
 
     def verify(self) -> Verification:
-        """Compare with all examples solved at once."""
-        with self._journal.database.reading():
-            self._journal.check()
+        """Compare with all examples and contributions solved at once."""
+        journal = self._journal
+        with journal.database.reading():
+            journal.check()
             self.catch_up()
-            examples, counts = self._journal.examples(), self._journal.counts()
-            if counts != +Counter(self._head.counts):
-                return Verification(False, 1.0, len(examples))
-            blocks = self._blocks([Move(each.id, None, each.label) for each in examples])
-            error = relative_error(self._head, ((rows, [str(move.new) for move in block]) for block, rows in blocks))
-        return Verification(error <= _TOLERANCE, error, len(examples))
+            edition = self.model.edition
+            held = journal.selection.held(journal.selection.cutoffs(edition.window, journal.counts()))
+            if Counter(held.values()) != self.model.own_counts:
+                return Verification(False, 1.0, len(held))
+            error = relative_error(self._head, self._blocks(held), map(journal.members.summary, edition.contributions))
+        return Verification(error <= _TOLERANCE, error, sum(self._head.counts.values()))
 
-    def _new_head(self) -> Head | AdoptedHead:
-        return AdoptedHead(self._prior) if self._prior else Head(self._spec.dimensions)
+    def _solve(self, edition: Edition) -> None:
+        journal, stored = self._journal, self._journal.settings.backbone()
+        if stored and stored.fingerprint != edition.fingerprint and not journal.is_empty():
+            raise StateBusy("The state has moved to another backbone since it was opened. Try again.")
+        journal.check("examples")
+        self._recipe, self._head = edition.recipe, new_head(self._binding, edition.recipe)
+        self._witnesses = Witnesses(journal.selection, self._rows)
+        self._cutoffs = journal.selection.cutoffs(edition.window, journal.counts())
+        self._learn(journal.selection.held(self._cutoffs))
+        self._exchange(edition.contributions, 1)
+        self._unsaved += 1
 
-    def _replayed(self, moves: Sequence[Move]) -> bool:
+    def _moves(self, start: Edition, end: Edition) -> list[Move] | None:
+        """The journal's moves as the head must make them, with those into and out of the window."""
+        journal = self._journal
+        moves = journal.moves_since(start.position)
+        if moves is None or not (start.window or end.window):
+            return moves
+        touched = {name for move in moves for name in (move.old, move.new) if name}
+        if start.window != end.window:
+            touched.update(journal.counts())
+        before, after = self._cutoffs, self._cutoffs | journal.selection.cutoffs(end.window, touched)
+        after = self._cutoffs = {name: first for name, first in after.items() if first and end.window}
+        labels = {move.id: (move.old, move.new) for move in moves}
+        for name in touched:
+            for id_ in journal.selection.between(name, *sorted((before.get(name, 0), after.get(name, 0)))):
+                labels.setdefault(id_, (name, name))
+        seen = (Move(id_, _within(id_, old, before), _within(id_, new, after)) for id_, (old, new) in labels.items())
+        return [move for move in seen if move.old != move.new]
+
+    def _replayed(self, moves: Sequence[Move], start: Edition, end: Edition) -> bool:
         """False if the head must be solved again instead."""
         leaving: dict[tuple[str, str | None], list[Move]] = defaultdict(list)
         for move in moves:
             if move.old is not None:
                 leaving[move.old, move.new].append(move)
-        arriving = [move for move in moves if move.old is None]
-        if not leaving:
-            self._learn(arriving)
-            return True
-        # A whole class that joins one whose examples all stay only adds up two columns.
-        counts, shrinking = self._head.counts, {old for old, _ in leaving}
-        for (old, new), group in list(leaving.items()):
-            if (
-                isinstance(self._head, Head)
-                and new is not None
-                and new not in shrinking
-                and len(group) == counts.get(old)
-            ):
-                self._head.merge(old, new)
-                del leaving[old, new]
+        withdrawn = sorted(set(start.contributions) - set(end.contributions))
+        if leaving and isinstance(self._head, Head) and not start.contributions:
+            # A whole class that joins one whose examples all stay only adds up two columns.
+            counts, shrinking = self._head.counts, {old for old, _ in leaving}
+            for (old, new), group in list(leaving.items()):
+                if new is not None and new not in shrinking and len(group) == counts.get(old):
+                    self._head.merge(old, new)
+                    self._unsaved += len(leaving.pop((old, new)))
         removed = [move for group in leaving.values() for move in group]
-        if len(removed) > max(_BLOCK, sum(counts.values()) // 2):
+        if len(removed) > 2 * BLOCK and len(removed) > sum(self._head.counts.values()) // 2:
             return False
         try:
-            for block, features in self._blocks(removed):
-                self._head.forget(features, [str(move.old) for move in block])
+            self._exchange(withdrawn, -1)
+            for rows, labels in self._blocks({move.id: str(move.old) for move in removed}):
+                self._head.forget(rows, labels)
         except (BadInput, StateDamaged):
             return False
-        self._learn(arriving + [move for move in removed if move.new is not None])
-        return self._head.drift() <= _MAX_DRIFT
+        arriving = [*(move for move in moves if move.old is None), *removed]
+        self._learn({move.id: move.new for move in arriving if move.new is not None})
+        self._exchange(sorted(set(end.contributions) - set(start.contributions)), 1)
+        self._unsaved += sum(move.new is None for move in removed)
+        return not (removed or withdrawn) or self._head.drift() <= _MAX_DRIFT
 
-    def _learn(self, moves: Sequence[Move]) -> None:
-        for block, features in self._blocks(moves):
-            self._head.learn(features, [str(move.new) for move in block])
+    def _learn(self, examples: Mapping[int, str]) -> None:
+        for rows, labels in self._blocks(examples):
+            self._head.learn(rows, labels)
+        self._unsaved += len(examples)
 
-    def _blocks(self, moves: Sequence[Move]) -> Iterator[tuple[Sequence[Move], NDArray[np.float32]]]:
-        for start in range(0, len(moves), _BLOCK):
-            block = moves[start : start + _BLOCK]
-            yield block, self._journal.features([move.id for move in block])
+    def _exchange(self, contributions: Sequence[int], sign: int) -> None:
+        for summary in map(self._journal.members.summary, contributions):
+            self._head.absorb(summary, sign)
+            # A contribution is written in any case, so a checkpoint may follow as many bytes of them.
+            self._unsaved += 1 + len(summary.root) // 8
+
+    def _foreign_counts(self, edition: Edition) -> Counter[str]:
+        if self._foreign[0] != edition.contributions:
+            self._foreign = edition.contributions, self._journal.members.counts()
+        return self._foreign[1]
+
+    def _blocks(self, examples: Mapping[int, str]) -> Iterator[tuple[Array, list[str]]]:
+        return blocks(self._journal, self._binding.spec, self._recipe, examples)
+
+    def _rows(self, ids: Sequence[int]) -> Array:
+        return rows_of(self._journal, self._binding.spec, self._recipe, ids)
+
+
+def new_head(binding: Binding, recipe: Recipe) -> Head | AdoptedHead:
+    spec, prior = binding.spec, binding.prior()
+    return (
+        AdoptedHead(prior) if prior else Head(recipe.inputs(spec.dimensions, spec.stages) + recipe.lift, recipe.ridge)
+    )
+
+
+def rows_of(journal: Journal, spec: BackboneSpec, recipe: Recipe, ids: Sequence[int]) -> Array:
+    """Stored examples as a head with this recipe sees them."""
+    return recipe.apply(journal.contents.features(ids, recipe.inputs(spec.dimensions, spec.stages)), spec.dimensions)
+
+
+def blocks(
+    journal: Journal, spec: BackboneSpec, recipe: Recipe, examples: Mapping[int, str]
+) -> Iterator[tuple[Array, list[str]]]:
+    """The rows and labels of examples, a few at a time."""
+    ids = list(examples)
+    for start in range(0, len(ids), BLOCK):
+        block = ids[start : start + BLOCK]
+        yield rows_of(journal, spec, recipe, block), [examples[id_] for id_ in block]
+
+
+def _within(id_: int, label: str | None, cutoffs: Cutoffs) -> str | None:
+    return label if label is not None and id_ >= cutoffs.get(label, 0) else None

@@ -120,7 +120,7 @@ def test_a_forget_that_was_cut_short_is_finished_at_the_next_start(state, monkey
     with Learner.open(state) as learner:
         trace = learner.picture(learner.teach(photographs()[0], "secret").id)[5000:5032]
         with monkeypatch.context() as patch:
-            patch.setattr(Learner, "_erase", lambda _: None)
+            patch.setattr("edge_runtime.keeper.Keeper.erase", lambda _: None)
             patch.setattr("edge_runtime.replay.Replica.has_unsaved", False)
             learner.forget(1)
             learner.close()
@@ -206,11 +206,13 @@ def test_a_new_region_recomputes_the_camera_examples_only(state):
         assert learner.set_region(left) == 1
         assert learner.verify().ok
     with Learner.open(state) as learner:
-        stored = learner._journal.features([1, 2])
+        stored = learner._journal.contents.features([1, 2], 1432)
         assert learner.model.region == left
-        assert stored[0] @ camera_sight(learner, washers(1)[0][0]).features > 0.9999
+        assert stored[0] @ camera_sight(learner, washers(1)[0][0]).features[:1432] > 0.9999
         assert (
-            stored[1] @ camera_sight(learner, flower).features > 0.9 > stored[1] @ camera_sight(learner, both).features
+            stored[1] @ camera_sight(learner, flower).features[:1432]
+            > 0.9
+            > stored[1] @ camera_sight(learner, both).features[:1432]
         )
         learner.undo()
         assert learner.verify().ok
@@ -219,9 +221,9 @@ def test_a_new_region_recomputes_the_camera_examples_only(state):
 def test_a_region_change_that_the_disk_refuses_changes_nothing(disk):
     with Learner.open(disk.path / "state") as learner:
         learner.teach_sight(camera_sight(learner, photographs()[0]), "temple")
-        before = learner._journal.features([1])
+        before = learner._journal.contents.features([1], 1432)
         disk.fill()
         with pytest.raises(StorageError):
             learner.set_region(Region(0, 0, 0.5, 0.5))
         assert learner.status().region == learner.model.region == WHOLE
-        np.testing.assert_array_equal(learner._journal.features([1]), before)
+        np.testing.assert_array_equal(learner._journal.contents.features([1], 1432), before)

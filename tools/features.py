@@ -24,9 +24,10 @@ def load_backbone(name, threads=1):
     return Backbone(graph, catalogue.manifest(name).preprocessing, threads)
 
 
-def features_of(paths, name, alter=None):
+def features_of(paths, name, alter=None, stages=False):
     """`alter` is a named function that changes each decoded picture first."""
-    identity = [BackboneSpec.named(name).fingerprint, alter and alter.__name__, *(path.resolve() for path in paths)]
+    spec = BackboneSpec.named(name)
+    identity = [spec.fingerprint, spec.stages, alter and alter.__name__, *(path.resolve() for path in paths)]
     file = CACHE / f"{name}-{hashlib.sha256(str(identity).encode()).hexdigest()[:16]}.npy"
     if not file.exists():
         backbone = load_backbone(name)
@@ -39,4 +40,4 @@ def features_of(paths, name, alter=None):
             features = np.array(list(pool.map(look, paths)))
         CACHE.mkdir(parents=True, exist_ok=True)
         np.save(file, features)
-    return np.load(file)
+    return np.load(file)[:, : None if stages else spec.dimensions]

@@ -8,7 +8,7 @@ import warnings
 
 import typer
 
-from edge_runtime.cli import adjusting, editing, inspecting, networks, pictures, running
+from edge_runtime.cli import adjusting, editing, fleet, inspecting, keeping, networks, pictures, running, tuning
 from edge_runtime.cli.output import LogHandler, complain
 from edge_runtime.errors import EdgeRuntimeError
 
@@ -24,10 +24,12 @@ app = typer.Typer(
 for command in (
     *(running.demo, pictures.teach, pictures.predict, pictures.evaluate, running.run, inspecting.link),
     *(editing.undo, editing.relabel, editing.forget, inspecting.examples, editing.classes, editing.region),
-    *(inspecting.status, inspecting.verify, editing.repair, running.doctor, inspecting.models),
+    *(inspecting.status, tuning.suspects, tuning.refit, tuning.window, keeping.backup, keeping.restore, keeping.budget),
+    *(inspecting.verify, editing.repair, running.doctor, inspecting.models),
     *(networks.adopt, networks.export, adjusting.adjust),
 ):
     app.command("eval" if command is pictures.evaluate else None)(command)
+app.add_typer(fleet.app, name="fleet")
 
 
 def main() -> None:

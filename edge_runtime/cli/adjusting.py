@@ -49,13 +49,13 @@ def adjust(
     """Fit columns of a table as its rows arrive."""
     import numpy as np
 
-    from edge_runtime.store.folder import locate, writer_lock
+    from edge_runtime.store.folder import FITS, locate, writer_lock
     from edge_runtime.tables.reader import MAX_LINE, Table
     from edge_runtime.tables.regression import Formula, Regression
 
     with ExitStack() as stack:
         # Only a state that was named: unrelated tables must not pile up in one fit unasked.
-        folder = locate(state) / "adjust" if state or os.environ.get("EDGE_RUNTIME_STATE") else None
+        folder = locate(state) / FITS if state or os.environ.get("EDGE_RUNTIME_STATE") else None
         if folder:
             stack.enter_context(writer_lock(folder))
         source = sys.stdin.fileno() if file == "-" else file

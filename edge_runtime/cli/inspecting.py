@@ -1,18 +1,34 @@
 """The commands that show what there is."""
 
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edge_runtime.cli import options
 from edge_runtime.cli.editing import show_classes
-from edge_runtime.cli.output import count, emit, report, say, table
-from edge_runtime.errors import BadInput
+from edge_runtime.cli.output import (
+    WIDEST_MATRIX,
+    count,
+    emit,
+    matrix,
+    megabytes,
+    report,
+    say,
+    share,
+    table,
+    with_progress,
+)
+from edge_runtime.errors import BadInput, NotFound
+from edge_runtime.reports import Readiness
 
 if TYPE_CHECKING:
     from edge_runtime.daemon.health import Link
+    from edge_runtime.store.records import Example
 
 
 class ModelAction(str, Enum):
@@ -21,12 +37,18 @@ class ModelAction(str, Enum):
 
 def examples(
     label: Annotated[str | None, typer.Option(metavar="NAME", help="Only this class.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write their pictures there, a subfolder for each class.")
+    ] = None,
     state: options.State = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the examples, oldest first."""
+    """List the examples, oldest first, or write out their pictures."""
     with options.reach(state, read_only=True) as learner:
         found = learner.examples(label)
+        if out:
+            _write_out(found, learner.picture, out, as_json)
+            return
     if as_json:
         for example in found:
             emit(example)
@@ -35,15 +57,33 @@ def examples(
         table(["id", "label", "taught", "source"], rows, right=[0])
 
 
+def _write_out(found: "list[Example]", picture: Callable[[int], bytes], out: Path, as_json: bool) -> None:
+    from edge_runtime.vision.folders import folder_name
+
+    # An earlier copy may have a picture under the label that it had then.
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise BadInput(f"{out} is not an empty folder. Choose a new one.")
+    for example in with_progress(found, len(found), "Writing"):
+        path = out / folder_name(example.label) / f"{example.id}.jpg"
+        with suppress(NotFound):  # Forgotten meanwhile.
+            data = picture(example.id)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+            if as_json:
+                emit(example, path=str(path))
+    if not as_json:
+        say(f"Wrote {count(len(found), 'picture')} to {out}.")
+
+
 def status(state: options.State = None, as_json: options.Json = False) -> None:
-    """Show the classes, the backbone and how the daemon is doing."""
+    """Show the classes, whether they are ready, and how the daemon is doing."""
     from edge_runtime.daemon.client import RemoteLearner
     from edge_runtime.daemon.health import Summary
 
     with options.reach(state, read_only=True) as learner:
-        now = learner.status()
+        now, ready = learner.status(), learner.readiness()
         health = learner.health() if isinstance(learner, RemoteLearner) else None
-    summary = Summary.of(now, health)
+    summary = Summary.of(now, ready, health)
     if as_json:
         emit(summary)
         return
@@ -51,13 +91,44 @@ def status(state: options.State = None, as_json: options.Json = False) -> None:
     say(f"Backbone  {summary.backbone}, {summary.dimensions} features, provider {now.provider}")
     say(f"Input     {summary.preprocessing}")
     say(f"Region    {now.region}")
+    say(
+        f"Head      {now.recipe}"
+        + (f", the newest {now.window:,} a class" if now.window else "")
+        + ", refitting" * now.refitting
+    )
+    say(f"Storage   {megabytes(now.stored_bytes)}" + (f" of {megabytes(now.budget)}" if now.budget else ""))
+    if now.fleet_devices:
+        say(f"Fleet     {count(now.fleet_examples, 'example')} from {count(now.fleet_devices, 'other device')}")
     say(f"Daemon    running in mode {health.mode}" if health else "Daemon    not running")
     if health:
         for name, problem in health.devices.items():
             say(f"          {name}: {problem or 'ok'}")
         say(f"Decision  {(health.decision.label or 'unknown') if health.decision else 'none'}")
+        say(f"Drift     {health.drift}")
     say("")
-    show_classes(now.classes)
+    if now.classes:
+        _show_readiness(ready, now.classes)
+    else:
+        show_classes({})
+
+
+def _show_readiness(ready: Readiness, counts: dict[str, int]) -> None:
+    rows = (
+        [name, counts.get(name, 0), share(each.accuracy), each.mistaken_for or "", "yes" * (name in ready.needs_more)]
+        for name, each in ready.classes.items()
+    )
+    table(["class", "examples", "right", "mistaken for", "needs more"], rows, right=[1, 2])
+    if ready.confusion and len(ready.classes) <= WIDEST_MATRIX:
+        say("")
+        matrix(ready.confusion, list(ready.classes))
+    say("")
+    if ready.accuracy is not None:
+        say(f"Estimate  {share(ready.accuracy, 1)} right, by leaving each example out in turn")
+        say("Curve     " + ", ".join(f"{share(accuracy)} with {examples:,}" for examples, accuracy in ready.curve))
+    if ready.needs_more:
+        say(f"Next      teach more of '{ready.needs_more[0]}'")
+    if not ready.calibrated:
+        say("Unknown and confidence are uncalibrated: they need a few of this device's own examples of a class.")
 
 
 def verify(state: options.State = None, as_json: options.Json = False) -> None:

@@ -4,10 +4,13 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TextIO, TypeVar
 
 _Item = TypeVar("_Item")
+
+# A confusion matrix with more classes than this does not fit a terminal.
+WIDEST_MATRIX = 12
 
 
 def printable(text: object) -> str:
@@ -68,6 +71,23 @@ def with_progress(items: Iterable[_Item], total: int, doing: str) -> Iterator[_I
 
 def count(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def share(value: float | None, digits: int = 0) -> str:
+    return "" if value is None else f"{value:.{digits}%}"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"
+
+
+def matrix(confusion: Mapping[str, Mapping[str, int]], classes: Sequence[str]) -> None:
+    """True classes down, answers across, and each row's share of right ones."""
+    rows = (
+        [name, *(row.get(best) or "·" for best in classes), share(row.get(name, 0) / sum(row.values()), 1)]
+        for name, row in confusion.items()
+    )
+    table(["is ↓  said →", *classes, "right"], rows, right=range(1, len(classes) + 2))
 
 
 class LogHandler(logging.Handler):

@@ -8,16 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge_runtime.cli import options
-from edge_runtime.cli.output import complain, count, emit, say, table, with_progress
+from edge_runtime.cli.output import WIDEST_MATRIX, complain, count, emit, matrix, say, table, with_progress
 from edge_runtime.errors import BadInput
 
 if TYPE_CHECKING:
     from edge_runtime.learner import Status
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Pictures, or folders of them.", readable=False)]
-
-# A confusion matrix with more classes than this does not fit a terminal.
-_WIDEST_MATRIX = 12
 
 
 class Failures:
@@ -140,8 +137,8 @@ def evaluate(
             "unknown_rate": unknown / total,
         }
         if as_json:
-            matrix = {name: {best: row[best] for best in status.classes} for name, row in confusion.items()}
-            emit(scores, confusion=matrix, pictures=total, errors=failures.count)
+            cells = {name: {best: row[best] for best in status.classes} for name, row in confusion.items()}
+            emit(scores, confusion=cells, pictures=total, errors=failures.count)
         else:
             _show_confusion(confusion, list(status.classes))
             figures = ", ".join(f"{name.replace('_', ' ')} {value:.1%}" for name, value in scores.items())
@@ -190,9 +187,8 @@ def _introduce(status: "Status", labels: set[str]) -> None:
 
 def _show_confusion(confusion: Mapping[str, Counter[str]], classes: list[str]) -> None:
     recalls = {name: f"{row[name] / row.total():.1%}" for name, row in confusion.items()}
-    if len(classes) <= _WIDEST_MATRIX:
-        rows = ([name, *(row[best] or "·" for best in classes), recalls[name]] for name, row in confusion.items())
-        table(["is ↓  said →", *classes, "right"], rows, right=range(1, len(classes) + 2))
+    if len(classes) <= WIDEST_MATRIX:
+        matrix(confusion, classes)
         return
     mistakes = {
         name: ", ".join([f"{best} ({n})" for best, n in row.most_common(4) if best != name][:3])

@@ -31,6 +31,8 @@ Buttons = Annotated[
     list[str] | None, typer.Option(metavar="N=NAME", help="What button N means: a class, :confirm or :undo.")
 ]
 Gpio = Annotated[list[str] | None, typer.Option(metavar="LINE=N", help="The GPIO line of button N.")]
+Broker = Annotated[str | None, typer.Option(metavar="mqtt://HOST:PORT", help="A broker. mqtts:// uses TLS.")]
+Name = Annotated[str | None, typer.Option(metavar="DEVICE", help="What others call it. Default: the host name.")]
 Http = Annotated[
     str | None,
     typer.Option(metavar="HOST:PORT", help="Where the page and API listen, or off. Default: 127.0.0.1:8470."),
@@ -47,9 +49,10 @@ def run(
         str | None, typer.Option(metavar="NAME", help="frames (the default), state, parts or visits.")
     ] = None,
     http: Http = None,
-    mqtt: Annotated[str | None, typer.Option(metavar="mqtt://HOST:PORT", help="A broker. mqtts:// uses TLS.")] = None,
+    mqtt: Broker = None,
     mqtt_pictures: Annotated[bool, typer.Option("--mqtt-pictures", help="Publish pictures too.")] = False,
-    name: Annotated[str | None, typer.Option(metavar="DEVICE", help="In MQTT topics. Default: the host name.")] = None,
+    fleet: Annotated[str | None, typer.Option(metavar="NAME", help="Share learning with this fleet, by MQTT.")] = None,
+    name: Name = None,
     once: Annotated[bool, typer.Option("--once", help="Stop at the end of a video or folder.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Only check the settings and get the model ready.")] = False,
     backbone: options.Backbone = None,
@@ -66,10 +69,14 @@ def run(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is a daemon to stop.
     flags = {"source": source, "serial": serial, "http": http, "name": name, "state": state, "models": models}
     tables = {"decide": {"mode": mode}, "camera": {"once": once or None}}
-    more = {"backbone": backbone, "provider": provider, "mqtt": {"url": mqtt, "pictures": mqtt_pictures or None}}
-    settings = _settings(config, button, gpio, flags | tables | more)
+    more = {
+        "backbone": backbone,
+        "provider": provider,
+        "mqtt": {"url": mqtt, "pictures": mqtt_pictures or None, "fleet": fleet},
+    }
+    settings = settings_of(config, button, gpio, flags | tables | more)
     choice = options.backbone_choice(settings.backbone, mean, std, size, bgr)
-    with _daemon(settings, choice, lambda event: _print(event, as_json), read_only=check) as daemon:
+    with daemon_of(settings, choice, lambda event: show(event, as_json), read_only=check) as daemon:
         if not check:
             daemon.run()
 
@@ -93,7 +100,7 @@ def doctor(
 
     if not (config or source or serial or gpio) and SERVICE_CONFIG.parent.is_dir():
         config = SERVICE_CONFIG
-    settings = _settings(config, button, gpio, {"source": source, "serial": serial, "state": state, "models": models})
+    settings = settings_of(config, button, gpio, {"source": source, "serial": serial, "state": state, "models": models})
     walk = sys.stdin.isatty() and not as_json if wiring is None else wiring
     person = checks.Person(complain, lambda question: typer.confirm(question, err=True)) if walk else None
     failed = False
@@ -125,7 +132,7 @@ def demo(
 
     def hear(event: "Event") -> None:
         if not isinstance(event, Serving):
-            _print(event, as_json)
+            show(event, as_json)
         elif as_json:
             emit(event, daemon.link())
         else:
@@ -133,11 +140,11 @@ def demo(
             say("Add a class on the page, show it to the camera, and hold its button. Ctrl-C ends the demo.")
 
     with tempfile.TemporaryDirectory() as scratch:  # Never the user's real state, unless it is named.
-        settings = _settings(
+        settings = settings_of(
             None, None, None, {"source": source, "http": http, "state": state or scratch, "models": models}
         )
         if source:
-            with _daemon(settings, None, hear) as daemon:
+            with daemon_of(settings, None, hear) as daemon:
                 daemon.run()
             return
         with closing(line.Line(settings)) as running:
@@ -149,7 +156,7 @@ def demo(
 
 
 @contextmanager
-def _daemon(
+def daemon_of(
     settings: "Settings", choice: "Choice | None", listener: "Emit", *, read_only: bool = False
 ) -> Iterator["Daemon"]:
     """Ready to run, and to be stopped by a signal."""
@@ -174,7 +181,7 @@ def _daemon(
         yield daemon
 
 
-def _settings(
+def settings_of(
     config: Path | None, buttons: list[str] | None, lines: list[str] | None, flags: dict[str, Any]
 ) -> "Settings":
     from edge_runtime.daemon.config import load
@@ -199,7 +206,7 @@ def _pairs(texts: Iterable[str] | None, flag: str, example: str) -> dict[str, st
     return pairs
 
 
-def _print(event: "Event", as_json: bool) -> None:
+def show(event: "Event", as_json: bool) -> None:
     with suppress(OSError):  # The line goes on, even if whoever read this has gone.
         if as_json:
             emit(event)

@@ -35,6 +35,8 @@ def listening(text: str | None) -> tuple[str, int] | None:
 
 
 def broker(settings: Mqtt) -> Broker | None:
+    if settings.fleet and not settings.url:
+        raise BadInput("A fleet needs a broker. Name it with --mqtt mqtt://HOST:PORT.")
     if not settings.url:
         return None
     try:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -37,6 +38,11 @@ class RemoteLearner(Bulk):
                 raise errors.StorageError(f"You may not reach the daemon in {folder}. Join its group.") from error
             return None
         return cls(connection)
+
+    @property
+    def fleet(self) -> Any:
+        names = (name for name in wire.COMMANDS if name.startswith("fleet."))
+        return SimpleNamespace(**{name.removeprefix("fleet."): partial(self._call, name) for name in names})
 
     def close(self) -> None:
         with suppress(OSError):

@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -21,7 +22,7 @@ MAX_CLIENTS = 16
 class ControlServer:
     """The caller holds the writer's lock, so any socket that is there already is a dead one."""
 
-    def __init__(self, learner: Learner, own: Mapping[str, Callable[[], object]]) -> None:
+    def __init__(self, learner: Learner, own: Mapping[str, Callable[..., object]]) -> None:
         """`own` are the commands that are the daemon's rather than the learner's."""
         self._learner, self._own = learner, own
         self._places = threading.Semaphore(MAX_CLIENTS)
@@ -68,4 +69,4 @@ class ControlServer:
             arguments = msgspec.msgpack.decode(body, type=wire.COMMANDS[name][0])
         except (KeyError, msgspec.DecodeError) as error:
             raise BadInput(f"The daemon cannot take this '{name}' ({error}). After an upgrade, restart it.") from error
-        return (self._own.get(name) or getattr(self._learner, name))(*arguments)
+        return (self._own.get(name) or attrgetter(name)(self._learner))(*arguments)

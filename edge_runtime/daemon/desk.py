@@ -6,25 +6,31 @@ import time
 from contextlib import suppress
 from typing import Protocol
 
+from edge_runtime.binding import Prepared
 from edge_runtime.daemon import events
 from edge_runtime.daemon.deciding.decider import Subject
+from edge_runtime.daemon.drift import DriftWatch
 from edge_runtime.daemon.gallery import Gallery
-from edge_runtime.daemon.health import Health, Storage
+from edge_runtime.daemon.health import Drift, Health, Storage
 from edge_runtime.daemon.meters import Meters
 from edge_runtime.daemon.settings import Settings
 from edge_runtime.daemon.stage import Stage
 from edge_runtime.errors import NotFound
 from edge_runtime.head import Prediction
 from edge_runtime.learner import Learner
+from edge_runtime.model import Model
+from edge_runtime.reports import Refitted
 from edge_runtime.store.folder import storage_problem
-from edge_runtime.store.records import Kind, Sight, Taught, Undone
+from edge_runtime.store.records import Kind, Taught, Undone
 from edge_runtime.vision.cameras import Capture
 from edge_runtime.vision.pictures import small_jpeg
 
 
 class Device(Protocol):
     name: str
-    problem: str | None
+
+    @property
+    def problem(self) -> str | None: ...
 
 
 class Desk:
@@ -43,6 +49,7 @@ class Desk:
         self.learner, self.settings, self.stage, self.gallery = learner, settings, stage, gallery
         self.meters, self.emit, self._capture = meters, emit, capture
         self.devices: list[Device] = []
+        self.drift = DriftWatch(self._announce_drift)
         self._started = time.monotonic()
 
     @property
@@ -56,22 +63,37 @@ class Desk:
 
     def look(self, picture: bytes, source: str = "") -> Subject:
         with self.meters.inference.measure():
-            view = self.learner.backbone.view(picture)
-            return Subject(Sight.of(view, self.learner.backbone.features(view), source))
+            return Subject(self.learner.look(picture, source))
 
     def predict(self, picture: bytes) -> tuple[Subject, Prediction]:
         """It joins the recent decisions, where it can be corrected."""
-        subject = self.look(picture)
-        prediction = self.learner.model.readout.predict(subject.features)
+        sight, model = self.look(picture).sight, self.learner.model
+        subject = Subject(model.current(sight))
+        prediction = model.predict(subject.features)
         self.gallery.add(subject, prediction, is_news=True)
+        self.notice(subject, prediction, model, is_look=True)
         return subject, prediction
+
+    def notice(self, subject: Subject, prediction: Prediction, model: Model, *, is_look: bool) -> None:
+        """A decision may be worth a label, or a sign of drift."""
+        self.gallery.review.offer(subject, prediction, model)
+        if is_look:
+            self.drift.look(prediction)
+
+    def refit(self, backbone: Prepared | None = None) -> Refitted:
+        done = self.learner.refit(backbone)
+        self.emit(events.Refit(done.swapped, done.reason, done.recipe))
+        return done
 
     def label(
         self, subject: Subject, label: str, kind: Kind = "press", command: int | None = None, receipt: str | None = None
     ) -> tuple[Taught, int | None]:
+        answer, classes = subject.answer, self.learner.model.readout.classes
         with self.meters.learning.measure():
             taught, command = self.learner.teach_sight(subject.to_label(), label, kind, command, receipt)
         subject.example = taught.id
+        if taught.previous is None and answer not in (None, taught.label) and taught.label in classes:
+            self.drift.corrected()
         if taught.previous != taught.label:
             self.emit(events.Learned(taught.id, taught.label, taught.previous))
         return taught, command
@@ -96,7 +118,15 @@ class Desk:
         for entry in os.scandir(folder):
             with suppress(FileNotFoundError):  # A draft that has just been renamed.
                 used += entry.stat().st_size
-        storage = Storage(used, shutil.disk_usage(folder).free, storage_problem(folder))
+        storage = Storage(
+            used, shutil.disk_usage(folder).free, storage_problem(folder) or self.learner.budget_problem()
+        )
         timings = {"inference": self.meters.inference.median, "learning": self.meters.learning.median}
         uptime = time.monotonic() - self._started
-        return Health(self.settings.mode, self.stage.showing.prediction, devices, storage, timings, uptime)
+        return Health(
+            self.settings.mode, self.stage.showing.prediction, devices, storage, timings, uptime, self.drift.drift
+        )
+
+    def _announce_drift(self, drift: Drift) -> None:
+        self.emit(events.Drifted(drift.input, drift.corrections, str(drift)))
+        self.gallery.changes.announce()

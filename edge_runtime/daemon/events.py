@@ -34,10 +34,11 @@ class Decided(Event, frozen=True, tag="prediction"):
     best: str | None
     confidence: float
     scores: dict[str, float]
+    novelty: float
 
     @classmethod
     def of(cls, prediction: Prediction) -> "Decided":
-        return cls(prediction.label, prediction.best, prediction.confidence, prediction.scores)
+        return cls(prediction.label, prediction.best, prediction.confidence, prediction.scores, prediction.novelty)
 
     def __str__(self) -> str:
         return "Sees something unknown." if self.label is None else f"Sees {self.label} ({self.confidence:.0%})."
@@ -87,6 +88,33 @@ class Visit(Event, frozen=True):
 
     def __str__(self) -> str:
         return f"A visit of {self.seconds:.0f} s: {self.label or 'unknown'}."
+
+
+class Drifted(Event, frozen=True, tag="drift"):
+    input: bool
+    corrections: bool
+    reason: str
+
+    def __str__(self) -> str:
+        return f"Drift: {self.reason}."
+
+
+class Refit(Event, frozen=True):
+    swapped: bool
+    reason: str
+    recipe: str
+
+    def __str__(self) -> str:
+        return f"Refit: {self.reason} It has {self.recipe}."
+
+
+class Shared(Event, frozen=True, tag="merged"):
+    device: str
+    name: str
+    examples: int
+
+    def __str__(self) -> str:
+        return f"Merged the {self.examples:,} examples of '{self.name}'."
 
 
 class Unavailable(Event, frozen=True):

@@ -18,15 +18,10 @@ from edge_runtime.vision.cameras import Frame
 
 class FrameLoop:
     def __init__(self, desk: Desk, take: Callable[[], Sequence[Frame]], sorter: Sorter) -> None:
-        self._learner, self._stage, self._emit, self._take, self._sorter = (
-            desk.learner,
-            desk.stage,
-            desk.emit,
-            take,
-            sorter,
-        )
+        self._desk, self._learner, self._stage = desk, desk.learner, desk.stage
+        self._take, self._sorter = take, sorter
         self._mode, self._timed = desk.settings.decide, desk.meters.inference.measure
-        self._eye = Eye(self._learner.backbone, self._learner.model, self._timed)
+        self._eye = Eye(self._learner.model, self._timed)
         self._decider = self._new_decider()
         self._frame_at = 0.0
         self._awake, self._stopped = threading.Event(), False
@@ -55,8 +50,8 @@ class FrameLoop:
     def _turn(self, frames: Sequence[Frame]) -> None:
         model, old = self._learner.model, self._eye.model
         if model is not old:
-            self._eye = Eye(self._learner.backbone, model, self._timed)
-        if model.region != old.region or not self._stage.available:
+            self._eye = Eye(model, self._timed)
+        if not model.sees_like(old) or not self._stage.available:
             self._decider = self._new_decider()  # What it remembers is about another scene.
         elif model is not old:
             self._present(self._decider.reconsider(self._eye, time.monotonic()), self._frame_at)
@@ -69,8 +64,10 @@ class FrameLoop:
         for result in results:
             if isinstance(result, Showing):
                 self._stage.present(result, frame_at, time.monotonic())
+                if result.subject and result.prediction:
+                    self._desk.notice(result.subject, result.prediction, self._eye.model, is_look=result.is_new)
             else:
-                self._emit(result)
+                self._desk.emit(result)
 
     def _new_decider(self) -> Decider:
         match self._mode:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edge_runtime.daemon.deciding.decider import Subject
+from edge_runtime.daemon.review import ReviewQueue
 from edge_runtime.errors import NotFound
 from edge_runtime.head import Prediction
 
@@ -45,7 +46,7 @@ class Decision:
 
 class Gallery:
     def __init__(self) -> None:
-        self.changes = Changes()
+        self.changes, self.review = Changes(), ReviewQueue()
         self._lock = threading.Lock()
         self._frames: dict[str, Subject] = {}
         self._decisions: deque[Decision] = deque(maxlen=DECISIONS)
@@ -59,6 +60,7 @@ class Gallery:
                 self._decisions[-1].prediction = prediction
             elif is_news:
                 self._decisions.append(Decision(subject, prediction, time.monotonic()))
+        subject.answer = prediction.label
         self.changes.announce()
 
     def decisions(self) -> list[Decision]:
@@ -67,7 +69,7 @@ class Gallery:
             return list(reversed(self._decisions))
 
     def find(self, id_: str) -> Subject:
-        if subject := self._frames.get(id_):
+        if subject := self._frames.get(id_) or self.review.find(id_):
             return subject
         for decision in self.decisions():
             if decision.subject.id == id_:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from edge_runtime.head import Prediction
 from edge_runtime.learner import Status
+from edge_runtime.reports import Readiness
 from edge_runtime.vision.region import Region
 
 
@@ -12,6 +13,20 @@ class Storage:
     used: int
     free: int
     problem: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Drift:
+    input: bool
+    """Many of the latest looks are unlike what was taught."""
+    corrections: bool
+    """People correct it more often than they used to."""
+    unknown_rate: float
+    correction_rate: float
+
+    def __str__(self) -> str:
+        signs = ["the pictures have changed"] * self.input + ["it is corrected more often"] * self.corrections
+        return " and ".join(signs) or "none"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +39,7 @@ class Health:
     timings: dict[str, float | None]
     """Recent medians in seconds: from a frame to its features, and from a label to the flash."""
     uptime: float
+    drift: Drift
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +53,24 @@ class Summary:
     preprocessing: str
     provider: str
     region: Region
+    recipe: str
+    refitting: bool
+    window: int | None
+    stored_bytes: int
+    budget: int | None
+    fleet_devices: int
+    fleet_examples: int
+    readiness: Readiness
     daemon: Health | None
 
     @classmethod
-    def of(cls, status: Status, health: Health | None) -> "Summary":
+    def of(cls, status: Status, readiness: Readiness, health: Health | None) -> "Summary":
         spec = status.backbone
         backbone = spec.name, spec.fingerprint, spec.dimensions, str(spec.preprocessing), status.provider
-        return cls(status.state, sum(status.classes.values()), status.classes, *backbone, status.region, health)
+        learning = status.region, status.recipe, status.refitting, status.window
+        sizes = status.stored_bytes, status.budget, status.fleet_devices, status.fleet_examples
+        examples = sum(status.classes.values())
+        return cls(status.state, examples, status.classes, *backbone, *learning, *sizes, readiness, health)
 
 
 @dataclass(frozen=True, slots=True)

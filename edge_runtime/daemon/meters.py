@@ -50,6 +50,8 @@ class Meters:
     def exposition(self, counts: Mapping[str, int], health: Health) -> bytes:
         """Prometheus's text format. Gauges are read now, so that a class that is gone leaves no series."""
         label = health.decision and health.decision.label
+        drift = health.drift
+        rates = {"unknown": drift.unknown_rate, "corrections": drift.correction_rate}
         gauges = [
             _gauge("examples", "Examples in each class.", "class", counts),
             _gauge("decision", "1 for the class that is showing.", "class", {name: name == label for name in counts}),
@@ -60,6 +62,8 @@ class Meters:
                 "kind",
                 {"used": health.storage.used, "free": health.storage.free},
             ),
+            _gauge("drift", "1 while it lasts.", "kind", {"input": drift.input, "corrections": drift.corrections}),
+            _gauge("recent_rate", "Of the latest looks.", "kind", rates),
         ]
         return generate_latest(_Snapshot([*self._registry.collect(), *gauges]))
 

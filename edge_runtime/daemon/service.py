@@ -18,11 +18,12 @@ from edge_runtime.daemon.frame_loop import FrameLoop
 from edge_runtime.daemon.gallery import Gallery
 from edge_runtime.daemon.health import Link
 from edge_runtime.daemon.meters import Meters
-from edge_runtime.daemon.mqtt import MqttBridge
+from edge_runtime.daemon.mqtt import FleetLink, MqttBridge
 from edge_runtime.daemon.panels import Panels
 from edge_runtime.daemon.presses import Presses
 from edge_runtime.daemon.settings import Parts, Settings
 from edge_runtime.daemon.stage import STALE, Stage
+from edge_runtime.daemon.upkeep import Upkeep
 from edge_runtime.daemon.web import WebServer
 from edge_runtime.errors import BadInput, EdgeRuntimeError
 from edge_runtime.learner import Learner
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 # Work that takes longer than this has hung. A press may have to wait for a `verify` of a large state.
 INFERENCE_LIMIT, LEARNING_LIMIT = 10.0, 300.0
 
-_TICK = 0.25
+_TICK, _LOOK = 0.25, 0.99
 _EVENTS = 10_000
 
 
@@ -62,8 +63,12 @@ class Daemon:
         self._loop = FrameLoop(self._desk, self._capture.take if self._capture else list, self._sorter)
         self._presses = Presses(self._desk)
         broker = addresses.broker(settings.mqtt)
-        self._mqtt = broker and MqttBridge(self._desk, self._presses, broker)
-        self._desk.devices += [*self._panels.all, *([self._mqtt] if self._mqtt else [])]
+        self._links: dict[str, MqttBridge | FleetLink] = {}
+        if broker and settings.mqtt.decisions:
+            self._links["mqtt"] = MqttBridge(self._desk, self._presses, broker)
+        if broker and settings.mqtt.fleet:
+            self._links["fleet"] = FleetLink(learner.fleet, settings, broker, self._emit)
+        self._desk.devices += [*self._panels.all, *self._links.values()]
         learner.subscribe(self._loop.wake)
         learner.subscribe(gallery.changes.announce)
 
@@ -80,10 +85,17 @@ class Daemon:
                 self._web = WebServer(self._desk, address, may_move=self._settings.http is None)
                 start("web", self._web.run, self._web.stop, patience=5)
                 self._emit(events.Serving(self._web.url))
-            if self._mqtt:
-                start("mqtt", self._mqtt.run, self._mqtt.stop, patience=3)
+            for name, link in self._links.items():
+                start(name, link.run, link.stop, patience=3)
+            if self._settings.refit.automatic:
+                start("upkeep", (upkeep := Upkeep(self._desk)).run, upkeep.stop)
             try:
-                control = ControlServer(self._desk.learner, {"health": self._desk.health, "link": self.link})
+                own: dict[str, Callable[..., object]] = {
+                    "health": self._desk.health,
+                    "link": self.link,
+                    "refit": self._desk.refit,
+                }
+                control = ControlServer(self._desk.learner, own)
                 start("control", control.run, control.stop)
             except OSError as error:
                 log.warning("Other commands cannot change the state while this runs: %s", error)
@@ -126,13 +138,21 @@ class Daemon:
         stack.callback(stop)
 
     def _supervise(self) -> None:
-        interval, report_at = systemd.watchdog_interval(), 0.0
+        interval, report_at, look_at = systemd.watchdog_interval(), 0.0, 0.0
         while not self._stopping:
             now = time.monotonic()
             inference, learning = (now - (since or now) for since in (self._loop.busy_since, self._presses.busy_since))
             if self._capture:
                 source_problem = f"{self._capture.source.name}: {self._loop.problem}"
                 self._stage.check("inference is stuck" if inference > STALE / 2 else source_problem, now)
+            # A scene has no parts or visits to count, and may stand still.
+            if (
+                self._settings.mode in ("frames", "state")
+                and now >= look_at
+                and (seen := self._stage.showing.prediction)
+            ):
+                self._desk.drift.look(seen)
+                look_at = now + _LOOK
             due = self._sorter.expire(now, "late" if self._stage.available and inference else "unavailable")
             if interval and now >= report_at and inference < INFERENCE_LIMIT and learning < LEARNING_LIMIT:
                 systemd.notify("WATCHDOG=1")

@@ -62,8 +62,16 @@ class Mqtt(Struct, frozen=True):
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
+    decisions: bool = True
     pictures: bool = False
+    fleet: Annotated[str, Meta(min_length=1, max_length=100)] | None = None
+    share_every: Annotated[float, Meta(ge=0, le=604800)] = 10.0
     discovery_prefix: Annotated[str, Meta(pattern=r"^[^+#$/\x00][^+#\x00]*$")] = "homeassistant"
+
+
+class Refit(Struct, frozen=True):
+    automatic: bool = True
+    after: Annotated[float, Meta(ge=0.1, le=86400)] = 60.0
 
 
 class Settings(Struct, frozen=True):
@@ -81,6 +89,7 @@ class Settings(Struct, frozen=True):
     outputs: dict[Number, Output] = {}
     gpio: Gpio = field(default_factory=Gpio)
     mqtt: Mqtt = field(default_factory=Mqtt)
+    refit: Refit = field(default_factory=Refit)
     camera: CameraOptions = field(default_factory=CameraOptions)
     decide: Frames | State | Parts | Visits = field(default_factory=Frames)
 

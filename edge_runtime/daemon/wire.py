@@ -9,19 +9,19 @@ from typing import Any
 
 import msgspec
 
-from edge_runtime.bulk import BATCH_BYTES
+from edge_runtime.binding import Prepared
 from edge_runtime.daemon.health import Health, Link
 from edge_runtime.files import opened_folder
 from edge_runtime.head import Prediction
 from edge_runtime.learner import Status
 from edge_runtime.replay import Verification
+from edge_runtime.reports import Export, Fleet, Member, Merged, Readiness, Refitted, Suspect
 from edge_runtime.store.folder import SOCKET
 from edge_runtime.store.records import Example, Taught, Undone
-from edge_runtime.vision.pictures import MAX_BYTES
 from edge_runtime.vision.region import Region
 
 _LENGTH = struct.Struct("<I")
-_MAX_MESSAGE = MAX_BYTES + 2 * BATCH_BYTES
+_MAX_MESSAGE = 2**30  # A large backbone, on its way to a refit.
 
 
 # Each command's arguments and result. Pictures are bytes: the daemon opens no path for a client.
@@ -40,6 +40,18 @@ COMMANDS: dict[str, tuple[Any, Any]] = {
     "status": (tuple[()], Status),
     "verify": (tuple[()], Verification),
     "rebuild": (tuple[()], None),
+    "readiness": (tuple[()], Readiness),
+    "suspects": (tuple[int], list[Suspect]),
+    "set_window": (tuple[int | None], None),
+    "set_budget": (tuple[int | None], None),
+    "refit": (tuple[Prepared | None], Refitted),
+    "roll_back": (tuple[()], Refitted),
+    "restore": (tuple[()], tuple[int, str | None]),
+    "fleet.status": (tuple[()], Fleet),
+    "fleet.export": (tuple[str | None], Export),
+    "fleet.merge": (tuple[list[bytes]], list[Merged | str]),
+    "fleet.set_dropped": (tuple[str, bool], Member),
+    "fleet.leave": (tuple[bool], int),
     "health": (tuple[()], Health),
     "link": (tuple[()], Link),
 }

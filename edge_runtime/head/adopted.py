@@ -1,16 +1,18 @@
 """A trained network's own last layer, moved by sequential steps."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge_runtime.head.examples import check_labels, counts_without, finite_rows
+from edge_runtime.head.examples import check_labels, counts_without, finite_rows, named_counts
 from edge_runtime.head.prior import Prior, with_constant
 from edge_runtime.head.readout import LogitReadout
+from edge_runtime.head.summary import Summary
 from edge_runtime.lsq import LeastSquares
 from edge_runtime.lsq.drift import Probe
+from edge_runtime.lsq.frozen import FrozenCofactor
 from edge_runtime.lsq.layout import Array
 
 
@@ -43,6 +45,10 @@ class AdoptedHead:
             self._readout = LogitReadout(self.counts, weights[:-1].T, weights[-1])
         return self._readout
 
+    def frozen(self) -> FrozenCofactor:
+        """N⁻¹, once there is an example."""
+        return self._fit.frozen()
+
     def scores(self, features: ArrayLike) -> Array:
         return self.readout.scores(features)
 
@@ -59,6 +65,19 @@ class AdoptedHead:
         self._absorb(design, labels, -1)
         self._set_counts(+left)
 
+    def summarise(self, counts: dict[str, int], blocks: Iterable[tuple[ArrayLike, Sequence[str]]]) -> Summary:
+        counts = dict.fromkeys(self.prior.classes, 0) | counts
+        checked = (self._checked(*block) for block in blocks)
+        rows = ((design[:, :-1], self.prior.corrections(design, labels, list(counts))) for design, labels in checked)
+        return Summary.of(counts, len(self.prior.weights) - 1, rows)
+
+    def absorb(self, summary: Summary, sign: int) -> None:
+        counts = Counter(self.counts)
+        counts.update({name: sign * count for name, count in summary.counts.items()})
+        self._set_counts(dict.fromkeys(counts, 0) | self.counts)
+        self._step(np.column_stack([summary.features, summary.ones]), summary.targets(self.classes), sign)
+        self._set_counts(+counts)
+
     def drift(self) -> float:
         return self._probe.drift(self._primed())
 
@@ -70,7 +89,7 @@ class AdoptedHead:
     def from_arrays(cls, prior: Prior, classes: Sequence[str], arrays: Mapping[str, Array]) -> "AdoptedHead":
         head = cls(prior)
         head._fit, head._probe.product = LeastSquares.from_arrays(arrays), arrays["probed"].copy()
-        head.counts = dict(zip(classes, map(int, arrays["counts"]), strict=True))
+        head.counts = named_counts(classes, arrays["counts"])
         return head
 
     def _checked(self, features: ArrayLike, labels: Sequence[str]) -> tuple[Array, list[str]]:
@@ -86,9 +105,12 @@ class AdoptedHead:
 
     def _absorb(self, design: Array, labels: list[str], sign: int) -> None:
         if labels:
-            fit = self._primed()
-            (fit.add if sign > 0 else fit.remove)(design, self.prior.corrections(design, labels, self.classes))
-            self._probe.absorb(design, sign)
+            self._step(design, self.prior.corrections(design, labels, self.classes), sign)
+
+    def _step(self, design: Array, observed: Array, sign: int) -> None:
+        fit = self._primed()
+        (fit.add if sign > 0 else fit.remove)(design, observed)
+        self._probe.absorb(design, sign)
 
     def _set_counts(self, counts: Mapping[str, int]) -> None:
         names = [*self.prior.classes, *sorted(counts.keys() - set(self.prior.classes))]

@@ -1,15 +1,17 @@
 """Ridge regression on centred features, kept exact as examples and classes come and go."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edge_runtime.errors import BadInput
-from edge_runtime.head.examples import check_labels, counts_without, unit_rows
+from edge_runtime.head.examples import check_labels, counts_without, named_counts, unit_rows
 from edge_runtime.head.readout import Readout
+from edge_runtime.head.summary import Summary
 from edge_runtime.lsq import LeastSquares
 from edge_runtime.lsq.drift import Probe
+from edge_runtime.lsq.frozen import FrozenCofactor
 from edge_runtime.lsq.layout import Array
 
 RIDGE = 0.3
@@ -40,7 +42,7 @@ class Head:
 
     @property
     def counts(self) -> dict[str, int]:
-        return dict(zip(self._columns, map(int, self._counts), strict=True))
+        return named_counts(self.classes, self._counts)
 
     @property
     def weights(self) -> Array:
@@ -59,14 +61,16 @@ class Head:
             self._readout = Readout(self.classes, self._counts, self._sums, self.weights.T)
         return self._readout
 
+    def frozen(self) -> FrozenCofactor:
+        return self._fit.frozen()
+
     def scores(self, features: ArrayLike) -> Array:
         """(k, classes) for (k, dimensions) features. The highest wins."""
         return self.readout.scores(features)
 
     def learn(self, features: ArrayLike, labels: Sequence[str]) -> None:
         rows, labels = self._checked(features, labels)
-        if new := set(labels) - self._columns.keys():
-            self._regroup(self._groups() | {name: [] for name in new})
+        self._open_classes(labels)
         for start in range(0, len(rows), _BLOCK):
             self._absorb(rows[start : start + _BLOCK], labels[start : start + _BLOCK], 1)
 
@@ -78,8 +82,34 @@ class Head:
             self._clear()
         elif labels:
             self._absorb(rows, labels, -1)
-            if not all(left.values()):
-                self._regroup({name: group for name, group in self._groups().items() if left[name]})
+            self._close_classes()
+
+    def summarise(self, counts: dict[str, int], blocks: Iterable[tuple[ArrayLike, Sequence[str]]]) -> Summary:
+        """Examples for another head like this one. It reads nothing of what this one has learned."""
+        columns = {name: column for column, name in enumerate(counts)}
+        checked = (self._checked(*block) for block in blocks)
+        return Summary.of(counts, self.dimensions, ((rows, _targets(labels, columns)) for rows, labels in checked))
+
+    def absorb(self, summary: Summary, sign: int) -> None:
+        """Learn (sign 1) or forget (sign −1) the examples of a summary."""
+        count, held = summary.examples, self._counts.sum()
+        if not count:
+            return
+        if held + sign * count <= 0:
+            self._clear()
+            return
+        self._open_classes(summary.counts)
+        design, observed = summary.features.copy(), summary.targets(self.classes)
+        theirs = np.array([summary.counts.get(name, 0) for name in self._columns]), observed.T @ design
+        counts, sums = self._counts + sign * theirs[0], self._sums + sign * theirs[1]
+        # Their scatter, and in the first row √(n·n′ / (n + n′)) · (m′ − m) for the distance between the means.
+        rest_counts, rest_sums = (self._counts, self._sums) if sign > 0 else (counts, sums)
+        rest = rest_counts.sum()
+        weight = np.sqrt(rest * count / (rest + count))
+        design[0] = weight * (theirs[1].sum(axis=0) / count - rest_sums.sum(axis=0) / max(rest, 1))
+        observed[0] = weight * (theirs[0] / count - rest_counts / max(rest, 1))
+        self._step(design, observed, sign, counts, sums)
+        self._close_classes()
 
     def merge(self, source: str, target: str) -> None:
         """Move every example of `source` to `target`. If `target` is new, that is a rename."""
@@ -117,17 +147,27 @@ class Head:
         return rows, check_labels(labels, len(rows))
 
     def _absorb(self, rows: Array, labels: list[str], sign: int) -> None:
-        targets = np.zeros((len(rows), len(self._columns)))
-        targets[range(len(rows)), [self._columns[label] for label in labels]] = 1
+        targets = _targets(labels, self._columns)
         counts = self._counts + sign * targets.sum(axis=0)
         sums = self._sums + np.dot(sign * targets.T, rows)
         # A removal takes out the very rows that would add these examples to the rest.
         rest_counts, rest_sums = (self._counts, self._sums) if sign > 0 else (counts, sums)
         rest = rest_counts.sum()
         design, observed = _centred(rows, rest_sums.sum(axis=0), rest), _centred(targets, rest_counts, rest)
+        self._step(design, observed, sign, counts, sums)
+
+    def _step(self, design: Array, observed: Array, sign: int, counts: Array, sums: Array) -> None:
         (self._fit.add if sign > 0 else self._fit.remove)(design, observed)
         self._probe.absorb(design, sign)
         self._counts, self._sums, self._readout = counts, sums, None
+
+    def _open_classes(self, names: Iterable[str]) -> None:
+        if new := set(names) - self._columns.keys():
+            self._regroup(self._groups() | {name: [] for name in new})
+
+    def _close_classes(self) -> None:
+        if not self._counts.all():
+            self._regroup({name: [column] for name, column in self._columns.items() if self._counts[column]})
 
     def _groups(self) -> dict[str, list[int]]:
         return {name: [column] for name, column in self._columns.items()}
@@ -140,6 +180,12 @@ class Head:
         self._counts = np.array([self._counts[group].sum() for group in members])
         self._sums = np.array([self._sums[group].sum(axis=0) for group in members])
         self._readout = None
+
+
+def _targets(labels: list[str], columns: Mapping[str, int]) -> Array:
+    targets = np.zeros((len(labels), len(columns)))
+    targets[range(len(labels)), [columns[label] for label in labels]] = 1
+    return targets
 
 
 def _centred(rows: Array, total: Array, count: float) -> Array:

@@ -39,3 +39,7 @@ def counts_without(counts: Mapping[str, int], labels: Sequence[str]) -> Counter[
     if short := [name for name, count in left.items() if count < 0]:
         raise BadInput(f"More examples of '{short[0]}' would be forgotten than were learned.")
     return left
+
+
+def named_counts(classes: Sequence[str], counts: Array) -> dict[str, int]:
+    return dict(zip(classes, map(int, counts.tolist()), strict=True))

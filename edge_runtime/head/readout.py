@@ -6,19 +6,20 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge_runtime.head.examples import finite_rows, unit_rows
+from edge_runtime.head.examples import finite_rows, named_counts, unit_rows
 from edge_runtime.lsq.layout import Array
 
 # Without this share of the other classes' scores, 200 good parts against 3 defects reject many good ones.
 RIVAL_SHARE = 0.4
 
 # A class whose mean is the mean of everything has no direction, only rounding noise.
-_NO_DIRECTION = 1e-20
+NO_DIRECTION = 1e-20
 
-# With this, mean confidence on TrashNet is near the accuracy.
-_SHARPNESS = 6.0
+# A softmax with this sharpness is a rough confidence on TrashNet and CIFAR-100. More rivals need a sharper one.
+_SHARPNESS, _CROWDING = 3.6, 0.23
 
-# A picture is unknown if it is less than half as like its best class as that class's examples are.
+# With no examples to calibrate on, a picture is unknown if it is less than half as like its best class
+# as that class's examples are.
 _FAMILIAR_SHARE = 0.5
 
 
@@ -29,69 +30,72 @@ class Prediction:
     best: str | None
     """The top class even so, or None while there is no class."""
     confidence: float
-    """From 0 to 1. It ranks answers, and is not a calibrated probability."""
+    """The probability that `label` is right, and 0 for a picture that is like no class."""
     scores: dict[str, float]
+    novelty: float
+    """About 0 for a typical picture of its best class. Above 1 it is unknown."""
+
+
+NO_ANSWER = Prediction(None, None, 0.0, {}, 0.0)
 
 
 class Readout:
     """An immutable linear classifier: scores = x · weightsᵀ + biases, for x of unit length."""
 
-    def __init__(self, classes: list[str], counts: Array, sums: Array, ridge_weights: Array) -> None:
-        self.classes, self._counts = classes, counts
-        self._means = sums / counts[:, None]
-        mean = sums.sum(axis=0) / max(counts.sum(), 1)
-        offsets = self._means - mean
+    def __init__(self, classes: list[str], sizes: Array, sums: Array, ridge_weights: Array) -> None:
+        self.classes, self.sizes = classes, sizes
+        self.means = sums / sizes[:, None]
+        self.mean = sums.sum(axis=0) / max(sizes.sum(), 1)
+        offsets = self.means - self.mean
         # u_c = N⁻¹ (μ_c − m),  t_c(x) = (x − m)ᵀ u_c / √((μ_c − m)ᵀ u_c)
-        squared = np.einsum("cd,cd->c", offsets, ridge_weights) / counts
-        own = np.sqrt(np.where(squared > _NO_DIRECTION, squared, 0))  # t_c(μ_c)
-        self.weights = ridge_weights * np.divide(1, own * counts, out=np.zeros_like(own), where=own > 0)[:, None]
+        squared = np.einsum("cd,cd->c", offsets, ridge_weights) / sizes
+        self.own = own = np.sqrt(np.where(squared > NO_DIRECTION, squared, 0))  # t_c(μ_c)
+        self.weights = ridge_weights * np.divide(1, own * sizes, out=np.zeros_like(own), where=own > 0)[:, None]
         # score_c(x) = t_c(x) − 0.4 · mean over k ≠ c of t_c(μ_k)
         rivals = (self.weights @ offsets.sum(axis=0) - own) / max(len(classes) - 1, 1)
-        self.biases = -(self.weights @ mean) - RIVAL_SHARE * rivals
-        self._scale = (own - RIVAL_SHARE * rivals).sum() / max(len(classes), 1) or 1  # The mean of score_c(μ_c)
-
-    def scores(self, features: ArrayLike) -> Array:
-        return self._linear(unit_rows(features, self._means.shape[1]))
-
-    def predict(self, features: ArrayLike) -> Prediction:
-        """The answer for one feature vector."""
-        (row,) = unit_rows(features, self._means.shape[1])
-        if not self.classes:
-            return Prediction(None, None, 0.0, {})
-        scores = self._linear(row)
-        best = int(scores.argmax())
-        odds = self.odds(scores)
-        tied = np.count_nonzero(odds > 1 - 1e-6) > 1
-        familiar = row @ self._means[best] >= _FAMILIAR_SHARE * self._likeness[best]
-        name = self.classes[best]
-        label = name if familiar and not tied else None
-        confidence = float(1 / odds.sum()) if familiar else 0.0
-        return Prediction(label, name, confidence, dict(zip(self.classes, scores.tolist(), strict=True)))
+        self.biases = -(self.weights @ self.mean) - RIVAL_SHARE * rivals
+        # Scores shrink as examples come in, so they are measured against the mean of score_c(μ_c).
+        scale = (own - RIVAL_SHARE * rivals).sum() / max(len(classes), 1) or 1
+        self.sharpness = float(_SHARPNESS * len(classes) ** _CROWDING / scale)
 
     @property
     def counts(self) -> dict[str, int]:
-        return dict(zip(self.classes, map(int, self._counts), strict=True))
+        return named_counts(self.classes, self.sizes)
 
-    def odds(self, scores: Array) -> Array:
-        """How likely each class is, beside the best one's 1."""
-        # Scores shrink as examples come in, so they are measured against those of the class means.
-        return np.asarray(np.exp((scores - scores.max(initial=-np.inf)) * _SHARPNESS / self._scale))
+    @cached_property
+    def gram(self) -> Array:
+        """(μ_c − m)ᵀ N⁻¹ (μ_k − m) for each pair of classes."""
+        return np.asarray(self.own[:, None] * (self.weights @ (self.means - self.mean).T))
 
-    def _linear(self, rows: Array) -> Array:
+    def scores(self, features: ArrayLike) -> Array:
+        return self.linear(unit_rows(features, self.mean.size))
+
+    def linear(self, rows: Array) -> Array:
         return np.asarray(rows @ self.weights.T + self.biases)
+
+    def predict(self, features: ArrayLike) -> Prediction:
+        """The answer for one feature vector. With no examples to calibrate on, unknown and confidence are rough."""
+        (row,) = unit_rows(features, self.mean.size)
+        if not self.classes:
+            return NO_ANSWER
+        scores = self.linear(row)
+        confidence = float(logistic(log_odds(scores, self.sharpness)))
+        return answer(self.classes, scores, self.sharpness, confidence, self.rough_novelty(row, int(scores.argmax())))
+
+    def rough_novelty(self, row: Array, best: int) -> float:
+        return float((1 - row @ self.means[best] / self._likeness[best]) / (1 - _FAMILIAR_SHARE))
 
     @cached_property
     def _likeness(self) -> Array:
         """The mean cosine between two examples of each class, which a new member has with their mean."""
-        counts = self._counts
-        pairs = counts * (counts - 1)
-        cosines = np.square(self._means).sum(axis=1) * counts**2 - counts
+        sizes = self.sizes
+        cosines = np.square(self.means).sum(axis=1) * sizes**2 - sizes
         # A few imagined pairs of middling likeness stand in while a class has few of its own.
-        return np.asarray((cosines + 6 * 0.4) / (pairs + 6))
+        return np.asarray(np.maximum((cosines + 6 * 0.4) / (sizes * (sizes - 1) + 6), 1e-3))
 
 
 class LogitReadout:
-    """An adopted classifier's last layer. Like the original, it always answers."""
+    """An adopted classifier's last layer."""
 
     def __init__(self, counts: dict[str, int], weights: Array, biases: Array) -> None:
         self.classes, self.counts, self.weights, self.biases = list(counts), counts, weights, biases
@@ -99,10 +103,29 @@ class LogitReadout:
     def scores(self, features: ArrayLike) -> Array:
         return np.asarray(finite_rows(features, self.weights.shape[1]) @ self.weights.T + self.biases)
 
-    def predict(self, features: ArrayLike) -> Prediction:
-        (scores,) = self.scores(features)
-        name, confidence = self.classes[scores.argmax()], float(1 / self.odds(scores).sum())
-        return Prediction(name, name, confidence, dict(zip(self.classes, scores.tolist(), strict=True)))
 
-    def odds(self, scores: Array) -> Array:
-        return np.asarray(np.exp(scores - scores.max()))
+def answer(classes: list[str], scores: Array, sharpness: float, confidence: float, novelty: float) -> Prediction:
+    best, familiar = classes[scores.argmax()], novelty <= 1
+    tied = np.count_nonzero(sharpness * (scores.max() - scores) < 1e-6) > 1
+    confidence = 1.0 if len(classes) == 1 else float(confidence)
+    named = dict(zip(classes, scores.tolist(), strict=True))
+    return Prediction(best if familiar and not tied else None, best, confidence * familiar, named, novelty)
+
+
+def shares_of(prediction: Prediction, sharpness: float) -> dict[str, float]:
+    """The best class has its confidence, and the others share the rest by a softmax. Unknown gives none any."""
+    rivals = {name: score for name, score in prediction.scores.items() if name != prediction.best}
+    odds = np.exp(sharpness * (np.array(list(rivals.values())) - max(rivals.values(), default=0)))
+    rest = (1 - prediction.confidence) * (prediction.confidence > 0) * odds / max(odds.sum(), 1)
+    shares = dict(zip(rivals, rest.tolist(), strict=True))
+    return {name: shares.get(name, prediction.confidence) for name in prediction.scores}
+
+
+def log_odds(scores: Array, sharpness: float) -> Array:
+    """Of the best class in each row against all others, by a softmax."""
+    gaps = np.sort(scores - scores.max(axis=-1, keepdims=True))[..., :-1]
+    return np.asarray(-np.log(np.exp(sharpness * gaps).sum(axis=-1) + 1e-15))
+
+
+def logistic(log_odds: Array) -> Array:
+    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
 from edge_runtime.lsq import layout
+from edge_runtime.lsq.frozen import FrozenCofactor, Moment
 from edge_runtime.lsq.layout import TILE, Array
 
 
@@ -18,7 +20,10 @@ class CofactorForm:
         self._triangle = layout.scaled_identity(unknowns, 1 / ridge)
         self._gains = layout.vectors(2 * TILE, unknowns)
         self._signs = np.zeros(2 * TILE)
-        self._pending = 0
+        self._pending = self._steps = 0
+        self._last_folded = self._gains[:0, :unknowns], self._signs[:0]
+        self._readers: WeakSet[FrozenCofactor] = WeakSet()  # Those that share the triangle and the gains.
+        self._identity = object()
         self._solution = layout.vectors(outputs, unknowns)
         self._squares = np.zeros(outputs)  # VᵀPV + ridge · XᵀX
         self._scratch = layout.aligned_zeros(3, TILE, self._gains.shape[1])
@@ -47,12 +52,11 @@ class CofactorForm:
     def diagonal(self) -> Array:
         return self._folded()[layout.diagonal_index(self._unknowns)]
 
-    def times(self, vector: Array) -> Array:
-        """N⁻¹ · vector, without unpacking N⁻¹."""
-        pair = layout.vectors(2, self._unknowns)
-        pair[0, : self._unknowns] = vector
-        _kernels().multiply(self._triangle, self._gains, self._signs, self._pending, pair)
-        return pair[1, : self._unknowns]
+    def frozen(self) -> FrozenCofactor:
+        moment = Moment(self._identity, self._steps)
+        frozen = FrozenCofactor(self._unknowns, self._triangle, self._corrections(), self._last_folded, moment)
+        self._readers.add(frozen)
+        return frozen
 
     def propagated(self, design: Array) -> Array:
         """A N⁻¹ Aᵀ for a stack of matrices A."""
@@ -65,13 +69,12 @@ class CofactorForm:
         # Adding rows of moderate size cannot fail, which spares the copy of N⁻¹ to go back to.
         lengths = np.einsum("ij,ij->i", design, design)
         safe = sign > 0 and lengths.max() < 1e9 * self._ridge and np.abs(observed).max(initial=0) < 1e100
-        arrays = self._triangle, self._gains[: self._pending], self._signs, self._solution, self._squares
-        saved, pending = [] if safe else [(array, array.copy()) for array in arrays], self._pending
+        before = None if safe else (self.frozen(), vars(self).copy(), self._solution.copy(), self._squares.copy())
         if all(self._step(design[i : i + TILE], observed[i : i + TILE], sign) for i in range(0, len(design), TILE)):
             return True
-        self._pending = pending
-        for array, copy in saved:
-            array[:] = copy
+        if before:
+            _, attributes, self._solution[:], self._squares[:] = before
+            vars(self).update(attributes)
         return False
 
     def regroup(self, mixing: Array) -> None:
@@ -92,13 +95,24 @@ class CofactorForm:
         if not _kernels().step(*cofactor, self._solution, self._squares, self._scratch, design, observed, sign):
             return False
         self._pending += len(design)
+        self._steps += len(design)
         if self._pending >= TILE:
             self._folded()
         return True
 
+    def _corrections(self) -> tuple[Array, Array]:
+        return self._gains[: self._pending, : self._unknowns], self._signs[: self._pending]
+
     def _folded(self) -> Array:
         if self._pending:
-            _kernels().fold(self._triangle, self._gains, self._signs, self._pending)
+            gains, signs = self._gains, self._signs
+            self._last_folded = gains[:0, : self._unknowns], signs[:0]
+            if self._readers:
+                shared, self._triangle = self._triangle, layout.aligned_zeros(self._triangle.size)
+                self._triangle[:] = shared
+                self._last_folded, self._readers = self._corrections(), WeakSet()
+                self._gains, self._signs = layout.vectors(2 * TILE, self._unknowns), np.zeros_like(signs)
+            _kernels().fold(self._triangle, gains, signs, self._pending)
             self._pending = 0
         return self._triangle
 

@@ -18,5 +18,5 @@ class Probe:
 
     def drift(self, fit: LeastSquares) -> float:
         """How far rounding has carried N⁻¹ from the inverse of N: ‖N⁻¹ N v − v‖ / ‖v‖."""
-        error = fit.cofactor_times(self.product) - self._direction
+        error = fit.frozen().times(self.product) - self._direction
         return float(np.linalg.norm(error) / np.linalg.norm(self._direction))

@@ -141,13 +141,6 @@ def _subtract_pending(gains: Array, signs: Array, pending: int, vector: Array, o
             out[i] -= share * gain[i]
 
 
-@kernel(_VECTOR, _MATRIX, _VECTOR, _INT, _MATRIX)
-def multiply(triangle: Array, gains: Array, signs: Array, pending: int, pair: Array) -> None:
-    """pair[1] = N⁻¹ · pair[0]"""
-    _times_vectors(triangle, pair[:1], pair[1:2], pending % 2 == 0)
-    _subtract_pending(gains, signs, pending, pair[0], pair[1], np.empty(pending))
-
-
 @kernel(_VECTOR, _MATRIX, _VECTOR, _INT, _MATRIX, _VECTOR, _STACK, _GIVEN, _GIVEN, _INT)
 def step(
     triangle: Array,

@@ -6,6 +6,7 @@ The TILE rows from `top` on form a band: a rectangle `top + TILE` wide, at `top 
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,13 +54,18 @@ def diagonal_index(unknowns: int) -> NDArray[np.intp]:
     return np.asarray((top + TILE) * (row - top // 2) + row)
 
 
+def bands(triangle: Array, unknowns: int) -> Iterator[tuple[int, int, Array]]:
+    """Each band's top, its width, and a view of it."""
+    for top in range(0, unknowns, TILE):
+        width = top + TILE
+        yield top, width, triangle[top * width // 2 :][: TILE * width].reshape(TILE, width)
+
+
 def unpack(triangle: Array, unknowns: int) -> Array:
     """The whole symmetric matrix."""
     size = round_up(unknowns, TILE)
     square = np.empty((size, size))
-    for top in range(0, size, TILE):
-        width = top + TILE
-        band = triangle[top * width // 2 :][: TILE * width].reshape(TILE, width)
+    for top, width, band in bands(triangle, unknowns):
         square[:width, top:width] = band.T
         square[top:width, :width] = band
     return square[:unknowns, :unknowns]

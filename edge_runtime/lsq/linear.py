@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from edge_runtime.errors import BadInput
 from edge_runtime.lsq import archive
 from edge_runtime.lsq.cofactor import CofactorForm
+from edge_runtime.lsq.frozen import FrozenCofactor
 from edge_runtime.lsq.layout import Array
 from edge_runtime.lsq.root import RootForm
 
@@ -83,9 +84,11 @@ class LeastSquares:
         """Standard errors, √(variance factor × diag N⁻¹), shaped as X."""
         return self.sigma_prior * np.sqrt(self.variance_factor)
 
-    def cofactor_times(self, vector: Array) -> Array:
-        """N⁻¹ · vector, without forming N⁻¹."""
-        return self._form.times(vector)
+    def frozen(self) -> FrozenCofactor:
+        """Today's N⁻¹, which later steps leave as it is, at next to no cost. It needs a ridge."""
+        if not isinstance(self._form, CofactorForm):
+            raise BadInput("Only a fit with a ridge keeps N⁻¹ itself. Use `cofactor` instead.")
+        return self._form.frozen()
 
     def propagated(self, design: Array) -> Array:
         """A N⁻¹ Aᵀ, the cofactor of A X, for one matrix A or a stack of them."""

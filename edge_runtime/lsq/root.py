@@ -70,9 +70,6 @@ class RootForm:
     def diagonal(self) -> Array:
         return np.asarray(np.square(self._inverse().matrix).sum(axis=1))
 
-    def times(self, vector: Array) -> Array:
-        return np.asarray(self._inverse().matrix @ (vector @ self._inverse().matrix))
-
     def propagated(self, design: Array) -> Array:
         """A N⁻¹ Aᵀ for a stack of matrices A."""
         half = design @ self._inverse().matrix

@@ -1,46 +1,14 @@
-"""The journal's SQLite file: its format, and transactions that are durable or refused."""
+"""The journal's SQLite file: transactions that are durable or refused."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from edge_runtime.errors import StateDamaged, StorageError
 from edge_runtime.files import write_atomically
+from edge_runtime.store import schema
 from edge_runtime.store.folder import CHECKPOINT, JOURNAL
-
-FORMAT = 1
-
-_SCHEMA = f"""
-CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
-
--- An example with no label is out of the head, and kept only while an undo may bring it back.
-CREATE TABLE examples (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, label TEXT, digest BLOB NOT NULL,
-    source TEXT NOT NULL, camera INTEGER NOT NULL, taught REAL NOT NULL
-);
-CREATE INDEX examples_by_digest ON examples (digest);
-CREATE INDEX hidden_examples ON examples (id) WHERE label IS NULL;
-
--- Apart, so that listing and relabelling never touch the bulk. Features are little-endian float32.
-CREATE TABLE contents (
-    id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, features BLOB NOT NULL, picture BLOB NOT NULL
-);
-
--- What undo can take back. `first` is no later than the command's first change.
-CREATE TABLE commands (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, first INTEGER NOT NULL);
-
--- Every move of an example, in order. A checkpoint names its place here by number and random stamp.
-CREATE TABLE changes (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, stamp INTEGER NOT NULL DEFAULT (random()),
-    command INTEGER, example INTEGER NOT NULL, old TEXT, new TEXT
-);
-
--- The latest presses that took effect, so that a repeat after a restart is known as one.
-CREATE TABLE receipts (number INTEGER PRIMARY KEY, press TEXT NOT NULL);
-
-PRAGMA user_version = {FORMAT};
-"""
 
 
 def create(path: Path) -> None:
@@ -49,7 +17,9 @@ def create(path: Path) -> None:
     try:
         draft.unlink(missing_ok=True)
         with closing(sqlite3.connect(draft)) as connection:
-            connection.executescript(f"PRAGMA journal_mode = OFF; {_SCHEMA} PRAGMA journal_mode = WAL;")
+            connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;")
+            schema.create(connection)
+            connection.execute("PRAGMA journal_mode = WAL")
         write_atomically(path, [draft.read_bytes()])
         draft.unlink()
         # SQLite leaves out the group's right to write, which a shared folder gives.
@@ -64,16 +34,16 @@ class Database:
     def __init__(self, path: Path, *, writable: bool) -> None:
         self.path, self._writable = path, writable
         self._connection: sqlite3.Connection
-        self._limping = False
+        self._limping, self.is_current = False, True
         if not path.exists():
             self._start_empty()
         if path.exists():
             with self._explained():
                 self._connect()
         version = self.value("PRAGMA user_version")
-        if version != FORMAT:
+        if not 1 <= version <= schema.FORMAT:
             self.close()
-            if version > FORMAT:
+            if version > schema.FORMAT:
                 raise StateDamaged(f"{path} has format {version}, from a newer edge-runtime. Upgrade to open it.")
             raise self.damaged("it has no tables")
 
@@ -85,6 +55,30 @@ class Database:
         with self.reading() as connection:
             row = connection.execute(query, parameters).fetchone()
         return int(row[0] or 0) if row else 0
+
+    def row(self, query: str, id_: int, missing: Callable[[int], Exception]) -> sqlite3.Row:
+        with self.reading() as connection:
+            row: sqlite3.Row | None = connection.execute(query, [id_]).fetchone() if 0 < id_ < 2**63 else None
+        if row is None:
+            raise missing(id_)
+        return row
+
+    def size(self) -> int:
+        """The bytes in use. Pages that a `forget` has freed are used again."""
+        pages = self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")
+        return pages * self.value("PRAGMA page_size")
+
+    def copy_to(self, target: sqlite3.Connection) -> None:
+        """As of one moment, whatever is written meanwhile."""
+        with self._explained():
+            self._connection.backup(target)
+
+    def replace_with(self, source: "Database") -> None:
+        """In one commit."""
+        with self.writing():
+            pass
+        with self._explained():
+            source._connection.backup(self._connection)
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -98,9 +92,11 @@ class Database:
         if not self._writable:
             raise StorageError(f"{self.path.parent} was opened read-only. Open it again without read_only.")
         with self._explained():
-            if self._limping:
+            if self._limping or not self.is_current:
                 self.close()
                 self._connect()
+                if not self.is_current:
+                    raise _refused(self.path, OSError("there is no room to upgrade the journal"))
             with self._transaction("BEGIN IMMEDIATE"):
                 yield self._connection
 
@@ -112,7 +108,7 @@ class Database:
 
     def damaged(self, cause: object) -> StateDamaged:
         return StateDamaged(
-            f"{self.path} is damaged: {cause}. Restore the folder from a copy, or run `edge-runtime repair`, "
+            f"{self.path} is damaged: {cause}. Restore a backup, or run `edge-runtime repair`, "
             "which sets the file aside and keeps every example that can still be read."
         )
 
@@ -123,7 +119,7 @@ class Database:
             create(self.path)
         else:
             self._connection = _open(":memory:")
-            self._connection.executescript(_SCHEMA)
+            schema.create(self._connection)
 
     def _connect(self) -> None:
         uri = self.path.absolute().as_uri()
@@ -139,6 +135,13 @@ class Database:
             else:
                 self._connection = _open(f"{uri}?immutable=1")
             self._limping = True
+        self.is_current = self._connection.execute("PRAGMA user_version").fetchone()[0] != 1
+        if self._writable and not self.is_current:
+            with suppress(sqlite3.OperationalError):  # A full disk must not stop the predictions.
+                schema.upgrade(self._connection)
+                self.is_current = True
+        if not self.is_current:
+            schema.read_as_upgraded(self._connection)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:

@@ -16,7 +16,11 @@ SERVICE_STATE = Path("/var/lib/edge-runtime")
 
 JOURNAL = "journal.sqlite"
 CHECKPOINT = "checkpoint.bin"
-OWN_BACKBONE = "backbone.onnx"
+READINESS = "readiness.bin"
+FITS = "adjust"
+OWN_BACKBONES = "backbone*.onnx"
+REFIT = "refit"
+RESTORE = "restore"
 SOCKET = "daemon.sock"
 TOKEN = "token"
 

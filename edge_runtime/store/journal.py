@@ -2,22 +2,19 @@
 
 import sqlite3
 import time
-import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
-import msgspec
-import numpy as np
-from numpy.typing import NDArray
-
-from edge_runtime.errors import BadInput, NotAPress, NotFound
+from edge_runtime.errors import BadInput, NotAPress, StorageError
+from edge_runtime.head.recipe import STANDARD
+from edge_runtime.store.contents import Contents
 from edge_runtime.store.database import Database
 from edge_runtime.store.folder import JOURNAL
-from edge_runtime.store.records import Example, Kind, Move, Position, Sight, Taught, Undone
-from edge_runtime.vision.region import WHOLE, Region
-
-_Setting = TypeVar("_Setting")
+from edge_runtime.store.members import Members
+from edge_runtime.store.records import Edition, Example, Kind, Move, Position, Sight, Taught, Undone, no_example
+from edge_runtime.store.selection import Selection
+from edge_runtime.store.settings import Settings
+from edge_runtime.vision.region import Region
 
 _RECEIPTS = 256
 
@@ -27,21 +24,26 @@ _LATEST_FORGET = "(SELECT coalesce(max(id), 0) FROM commands WHERE kind = 'forge
 class Journal:
     def __init__(self, folder: Path, *, writable: bool) -> None:
         self.database = Database(folder / JOURNAL, writable=writable)
+        self.settings, self.contents = Settings(self.database), Contents(self.database)
+        self.selection, self.members = Selection(self.database), Members(self.database, self.settings)
 
-    def setting(self, name: str, kind: type[_Setting]) -> _Setting | None:
-        with self.database.reading() as db:
-            row = db.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
-        try:
-            return msgspec.json.decode(row[0], type=kind) if row else None
-        except msgspec.DecodeError as error:
-            raise self.database.damaged(f"its {name} cannot be read ({error})") from error
+    def close(self) -> None:
+        self.database.close()
 
-    def set(self, name: str, value: object) -> None:
-        with self.database.writing() as db:
-            db.execute("REPLACE INTO settings VALUES (?, ?)", [name, msgspec.json.encode(value)])
+    def edition(self, fingerprint: str) -> Edition:
+        """What a head must hold now. In a fleet every device has the standard recipe, so that all can be added."""
+        with self.database.reading():
+            tuning, contributions = self.settings.tuning(), self.members.counted()
+            recipe = STANDARD if contributions else tuning.recipe
+            return Edition(fingerprint, recipe, tuning.swaps, self.position(), self.settings.window(), contributions)
 
-    def region(self) -> Region:
-        return self.setting("region", Region) or WHOLE
+    def require_room(self, size: int) -> None:
+        """For this many more bytes. Nothing is ever dropped to make room."""
+        if (budget := self.settings.budget()) and self.database.size() + size > budget:
+            raise StorageError(
+                f"The storage budget of {budget / 1e6:,.0f} MB is used up, so this was not learned. "
+                "Raise it with `edge-runtime budget`, or forget some examples."
+            )
 
     def camera_ids(self) -> list[int]:
         with self.database.reading() as db:
@@ -50,10 +52,11 @@ class Journal:
     def reframe(self, region: Region, sights: Mapping[int, Sight]) -> None:
         """Change the region together with the features of the camera's examples."""
         with self.database.writing() as db:
-            self.set("region", region)
+            self.settings.set("region", region)
             for id_, sight in sights.items():
                 db.execute("UPDATE examples SET digest = ? WHERE id = ?", [sight.digest, id_])
-                db.execute("UPDATE contents SET checksum = ?, features = ? WHERE id = ?", [*_sealed(sight), id_])
+                db.execute("DELETE FROM former_features WHERE id = ?", [id_])
+            self.contents.replace((id_, sight.features) for id_, sight in sights.items())
             if sights:
                 # A gap in the numbers tells every earlier head that no replay leads here.
                 db.execute("INSERT INTO changes (number, example) VALUES (?, 0)", [self.position().number + 2])
@@ -67,7 +70,8 @@ class Journal:
 
     def examples(self, label: str | None = None, before: int = 2**63 - 1, limit: int = -1) -> list[Example]:
         """The newest `limit` with ids below `before`, oldest first."""
-        query = "SELECT id, label, source, taught FROM examples WHERE id < ? AND label = coalesce(?, label)"
+        chosen = "+label IS NOT ?" if label is None else "label = ?"
+        query = f"SELECT id, label, source, taught FROM examples WHERE id < ? AND {chosen}"
         with self.database.reading() as db:
             rows = db.execute(f"{query} ORDER BY id DESC LIMIT ?", [before, label, limit]).fetchall()
         return [Example(*row) for row in reversed(rows)]
@@ -81,26 +85,13 @@ class Journal:
 
     def labels(self, ids: Iterable[int]) -> dict[int, str | None]:
         """The label of each example, or None for one that only an undo could bring back."""
-        return {id_: self._row("SELECT label FROM examples WHERE id = ?", id_)[0] for id_ in ids}
-
-    def picture(self, id_: int) -> bytes:
-        return bytes(self._row("SELECT picture FROM contents WHERE id = ?", id_)[0])
+        return {id_: self.database.row("SELECT label FROM examples WHERE id = ?", id_, no_example)[0] for id_ in ids}
 
     def recall(self, digest: bytes) -> Sight | None:
         """What is stored of a picture, if it is an example."""
         with self.database.reading():
             id_ = self.database.value("SELECT id FROM examples WHERE digest = ? AND NOT camera", digest)
-            return Sight(digest, self.features([id_])[0], self.picture(id_)) if id_ else None
-
-    def features(self, ids: Sequence[int]) -> NDArray[np.float32]:
-        blobs = []
-        with self.database.reading() as db:
-            for id_ in ids:
-                row = db.execute("SELECT checksum, features FROM contents WHERE id = ?", [id_]).fetchone()
-                if not row or not is_intact(*row):
-                    raise self.database.damaged(f"the features of example {id_} fail their checksum")
-                blobs.append(row[1])
-        return np.frombuffer(b"".join(blobs), "<f4").reshape(len(ids), -1)
+            return Sight(digest, self.contents.all_features(id_), self.contents.picture(id_)) if id_ else None
 
     def teach(
         self, lessons: Iterable[tuple[Sight, str]], kind: Kind, command: int | None = None
@@ -109,8 +100,8 @@ class Journal:
         taught, moves = [], []
         with self.database.writing() as db:
             for sight, label in lessons:
-                known = "SELECT id, label FROM examples WHERE digest = ? AND label NOT NULL"
-                id_, previous = db.execute(known, [sight.digest]).fetchone() or (_insert(db, sight, label), None)
+                known = "SELECT id, label FROM examples WHERE digest = ? AND +label NOT NULL"
+                id_, previous = db.execute(known, [sight.digest]).fetchone() or (self._insert(db, sight, label), None)
                 taught.append(Taught(id_, label, previous))
                 if previous != label:
                     moves.append(Move(id_, previous, label))
@@ -180,23 +171,25 @@ class Journal:
             needed = f"SELECT example FROM changes WHERE {undoable}"
             lost = f"SELECT id FROM examples WHERE label IS NULL AND id NOT IN ({needed})"
             db.execute(f"DELETE FROM contents WHERE id IN ({lost})")
+            db.execute(f"DELETE FROM former_features WHERE id IN ({lost})")
+            db.execute("DELETE FROM contributions WHERE id NOT IN (SELECT contribution FROM members)")
             db.execute(f"DELETE FROM examples WHERE id IN ({lost})")
             db.execute(f"DELETE FROM changes WHERE number < ? AND ({undoable}) IS NOT TRUE", [self.position().number])
-        self.database.empty_log()
 
-    def check(self) -> None:
-        """Read every page."""
+    def check(self, table: str | None = None) -> None:
+        """Read every page, or those of one table. Its indexes hold each label again, so a changed one shows."""
         with self.database.reading() as db:
-            (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+            (verdict,) = db.execute(f"PRAGMA integrity_check({table or 1})").fetchone()
         if verdict != "ok":
             raise self.database.damaged(" ".join(verdict.split()))
 
-    def _row(self, query: str, id_: int) -> sqlite3.Row:
-        with self.database.reading() as db:
-            row: sqlite3.Row | None = db.execute(query, [id_]).fetchone() if 0 < id_ < 2**63 else None
-        if row is None:
-            raise NotFound(f"There is no example {id_}. `edge-runtime examples` lists them.")
-        return row
+    def _insert(self, db: sqlite3.Connection, sight: Sight, label: str) -> int:
+        self.require_room(len(sight.picture) + sight.features.nbytes)
+        row = [label, sight.digest, sight.source, sight.region is not None, time.time()]
+        id_ = db.execute("INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+        assert id_ is not None
+        self.contents.insert(id_, sight)
+        return id_
 
     def _begin(self, db: sqlite3.Connection, kind: Kind) -> int | None:
         first = self.position().number + 1
@@ -211,26 +204,9 @@ class Journal:
         )
 
 
-def is_intact(checksum: int, features: object) -> bool:
-    return isinstance(features, bytes) and zlib.crc32(features) == checksum
-
-
 def _latest_commands(db: sqlite3.Connection) -> Iterator[tuple[int, Kind, int]]:
     """The latest one, again and again, as the caller deletes each."""
     return iter(lambda: db.execute("SELECT id, kind, first FROM commands ORDER BY id DESC LIMIT 1").fetchone(), None)
-
-
-def _insert(db: sqlite3.Connection, sight: Sight, label: str) -> int:
-    row = [label, sight.digest, sight.source, sight.region is not None, time.time()]
-    id_ = db.execute("INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
-    assert id_ is not None
-    db.execute("INSERT INTO contents VALUES (?, ?, ?, ?)", [id_, *_sealed(sight), sight.picture])
-    return id_
-
-
-def _sealed(sight: Sight) -> tuple[int, bytes]:
-    features = sight.features.astype("<f4").tobytes()
-    return zlib.crc32(features), features
 
 
 def _apply(db: sqlite3.Connection, command: int | None, moves: Sequence[Move]) -> None:

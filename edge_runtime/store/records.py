@@ -4,7 +4,8 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
-from edge_runtime.errors import BadInput
+from edge_runtime.errors import BadInput, NotFound
+from edge_runtime.head.recipe import Recipe
 from edge_runtime.vision.backbone import Features, View
 from edge_runtime.vision.pictures import small_jpeg
 from edge_runtime.vision.region import Region
@@ -25,10 +26,12 @@ class Sight:
     source: str = ""
     region: Region | None = None
     """For a camera's frame, the part that the features describe. Other pictures are seen whole."""
+    seen_by: str = ""
+    """The fingerprint of the backbone."""
 
     @classmethod
     def of(cls, view: View, features: Features, source: str = "", region: Region | None = None) -> "Sight":
-        return cls(view.digest, features, small_jpeg(view.image), source, region)
+        return cls(view.digest, features, small_jpeg(view.image), source, region, view.seen_by)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +72,25 @@ class Position:
 
     number: int = 0
     stamp: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Edition:
+    """Says exactly which examples a head holds, and how it sees them."""
+
+    fingerprint: str
+    recipe: Recipe
+    swaps: int
+    position: Position
+    window: int
+    contributions: tuple[int, ...]
+
+    def sees_like(self, other: "Edition") -> bool:
+        return (self.fingerprint, self.recipe, self.swaps) == (other.fingerprint, other.recipe, other.swaps)
+
+
+def no_example(id_: int) -> NotFound:
+    return NotFound(f"There is no example {id_}. `edge-runtime examples` lists them.")
 
 
 def class_name(text: str) -> str:

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edge_runtime.errors import StorageError
+import msgspec
+
+from edge_runtime.errors import BadInput, StorageError
 from edge_runtime.files import sync_folder
-from edge_runtime.store.database import Database
+from edge_runtime.store.contribution import Contribution
 from edge_runtime.store.folder import CHECKPOINT, JOURNAL
-from edge_runtime.store.journal import is_intact
+from edge_runtime.store.journal import Journal
+from edge_runtime.store.settings import is_intact
 
 _EXAMPLE = "SELECT * FROM examples JOIN contents USING (id) WHERE id = ? AND label NOT NULL"
 
@@ -33,8 +36,8 @@ def salvage(folder: Path) -> Salvage:
     try:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(folder.stat().st_mode & 0o7777)
-        with closing(Database(draft / JOURNAL, writable=True)) as database, database.writing() as new:
-            kept, lost = _copy(folder / JOURNAL, new)
+        with closing(Journal(draft, writable=True)) as journal, journal.database.writing() as new:
+            kept, lost = _copy(folder / JOURNAL, journal, new)
         aside.mkdir()
         # The checkpoint goes last: if this is cut short, it shows that the folder is not a new one.
         for name in (JOURNAL, f"{JOURNAL}-wal", f"{JOURNAL}-shm"):
@@ -51,12 +54,19 @@ def salvage(folder: Path) -> Salvage:
     return Salvage(kept, lost, str(aside))
 
 
-def _copy(path: Path, new: sqlite3.Connection) -> tuple[int, list[int]]:
+def _copy(path: Path, journal: Journal, new: sqlite3.Connection) -> tuple[int, list[int]]:
     if not path.exists():
         return 0, []
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as old:
         old.execute("PRAGMA writable_schema = ON")  # So that SQLite reads a file that was cut short.
-        new.executemany("INSERT INTO settings VALUES (?, ?)", _readable(old, "SELECT * FROM settings"))
+        seals = dict(map(tuple, _readable(old, "SELECT * FROM seals")))
+        for name, value in _readable(old, "SELECT * FROM settings"):
+            with suppress(msgspec.DecodeError, TypeError):
+                if name not in seals or is_intact(seals[name], value):
+                    journal.settings.set(name, msgspec.json.decode(value))
+        for (data,) in _readable(old, "SELECT data FROM members JOIN contributions ON id = contribution"):
+            with suppress(BadInput, AttributeError, TypeError):  # Its device can send it again.
+                journal.members.put(Contribution.decode(data).facts, data)
         bounds = ("SELECT max(id) FROM examples", "SELECT seq FROM sqlite_sequence WHERE name = 'examples'")
         last = max((row[0] or 0 for query in bounds for row in _readable(old, query)), default=0)
         kept, lost = 0, []

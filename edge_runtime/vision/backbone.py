@@ -16,6 +16,9 @@ from edge_runtime.vision.region import WHOLE, Region
 
 Features = NDArray[np.float32]
 
+STAGES = "earlier_stages"
+"""A built-in backbone's second output, which a refit may add to the features."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class View:
@@ -23,6 +26,7 @@ class View:
 
     image: Image.Image
     pixels: NDArray[np.uint8]
+    seen_by: str
 
     @property
     def digest(self) -> bytes:
@@ -45,34 +49,37 @@ class Backbone:
         threads: int | None = None,
         provider: str = "cpu",
         engines: Path | None = None,
+        fingerprint: str = "",
     ) -> None:
-
-        self.graph, self.preprocessing = graph, preprocessing
+        self.graph, self.preprocessing, self.fingerprint = graph, preprocessing, fingerprint
         self.session = runtime.open_session(graph, threads or default_threads(), provider, engines)
         self.provider = runtime.provider_of(self.session)
         self._input = self.session.get_inputs()[0].name
-        self._outputs = [self.session.get_outputs()[0].name]
+        first, *others = (each.name for each in self.session.get_outputs())
+        self._outputs = [first, *(name for name in others if name == STAGES)]
 
     def view(self, picture: pictures.Picture, region: Region = WHOLE) -> View:
         image = pictures.decode(picture, region.frame_size(self.preprocessing.size))
-        return View(image, self.preprocessing.resize(image, region))
+        return View(image, self.preprocessing.resize(image, region), self.fingerprint)
 
     def blank(self) -> View:
         """Something to try the network on."""
         return self.view(Image.radial_gradient("L"))
 
     def features(self, view: View) -> Features:
-        output = np.asarray(self.output(view), dtype=np.float32)
+        """The main features, followed by the earlier stages if there are any."""
+        output, *stages = (np.asarray(each, dtype=np.float32) for each in self.outputs(view))
         if (axis := self.preprocessing.feature_axis(output.shape)) is not None:
             output = np.moveaxis(output, axis, 0).reshape(output.shape[axis], -1).mean(axis=1)
-        if not np.isfinite(output).all():
+        features = np.concatenate([output, *stages], axis=None)
+        if not np.isfinite(features).all():
             raise BadInput("The backbone gives NaN or infinity for this picture. Check its preprocessing.")
-        return output.ravel()
+        return features
 
-    def output(self, view: View) -> NDArray[np.generic]:
+    def outputs(self, view: View) -> list[NDArray[np.generic]]:
         # One picture a run: in int8 the scales come from the whole batch, so its company would change it.
         tensor = self.preprocessing.tensor(view.pixels)
         try:
-            return np.asarray(self.session.run(self._outputs, {self._input: tensor})[0])
+            return list(self.session.run(self._outputs, {self._input: tensor}))
         except Exception as error:  # ONNX Runtime's errors share no base.
             raise BackboneError(f"The backbone cannot run on {self.preprocessing}: {error}") from error

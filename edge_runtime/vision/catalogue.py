@@ -6,6 +6,7 @@ import logging
 import os
 import tempfile
 import zlib
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -23,7 +24,7 @@ DEFAULT = "fast"
 _MANIFESTS = Path(__file__).parent / "manifests"
 
 # Raise this when `networks` writes other graphs for the same features, so that cached ones are replaced.
-_GRAPH_REVISION = 1
+_GRAPH_REVISION = 2
 
 
 class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +36,8 @@ class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     licence: str
     architecture: str
     dimensions: int
+    stages: int
+    """The width of the second output."""
     int8: bool
     """Whether a CPU runs it in int8."""
     preprocessing: Preprocessing
@@ -44,6 +47,7 @@ def names() -> list[str]:
     return sorted(path.stem for path in _MANIFESTS.glob("*.toml"))
 
 
+@cache
 def manifest(name: str) -> Manifest:
     if name not in names():
         raise BackboneError(f"There is no backbone '{name}'. Choose {', '.join(names())}, or an .onnx file.")
@@ -99,10 +103,14 @@ def _write_graph(name: str, folder: Path, int8: bool) -> Path:
 
     entry = manifest(name)
     weights = load(_weights(entry, folder / f"{name}.safetensors"))
-    model = networks.build(entry.architecture, weights, entry.preprocessing.width, entry.dimensions, int8=int8)
+    model = networks.build(
+        entry.architecture, weights, entry.preprocessing.width, (entry.dimensions, entry.stages), int8=int8
+    )
     data = model.SerializeToString()
     path = folder / f"{_stem(name, int8)}-{zlib.crc32(data):08x}.onnx"
     write_atomically(path, [data])
+    for earlier in set(folder.glob(f"{_stem(name, int8).rpartition('-')[0]}-*.onnx")) - {path}:
+        earlier.unlink(missing_ok=True)
     return path
 
 

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,7 +14,22 @@ SUFFIXES = frozenset(
     | {".gif", ".ppm", ".pgm"}
 )
 
+_LONGEST_NAME = 255
+
 _LITTER = frozenset({"thumbs.db", "desktop.ini", "__macosx", "@eadir", "__pycache__", "icon\r"})
+
+
+def folder_name(label: str) -> str:
+    """The label, with %XX for what a file system would refuse, hide or take for a path.
+
+    >>> folder_name("rusty nut"), folder_name("../a/b")
+    ('rusty nut', '%2E.%2Fa%2Fb')
+    """
+    unsafe = r'[%/\\:*?"<>|]|^\.|[. ]$' if label.lower() not in _LITTER else "^."
+    name = re.sub(unsafe, lambda found: f"%{ord(found[0]):02X}", label)
+    if len(name.encode()) > _LONGEST_NAME:
+        return f"{name.encode()[: _LONGEST_NAME - 9].decode(errors='ignore')}-{zlib.crc32(label.encode()):08x}"
+    return name
 
 
 def find_pictures(paths: Iterable[Path]) -> list[Path]:

@@ -22,6 +22,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "HEIF")
 
 _KEPT_SIDE = 640
 _KEPT_QUALITY = 80
+_TINY_SIDE = 160
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
@@ -71,7 +72,9 @@ def small_jpeg(image: Image.Image) -> bytes:
     factor = -(-max(image.size) // _KEPT_SIDE)
     small = image.reduce(factor) if factor > 1 else image
     buffer = io.BytesIO()
-    small.save(buffer, "JPEG", quality=_KEPT_QUALITY, comment=b"")
+    # A backbone enlarges a small picture, and every flaw of compression with it.
+    quality, subsampling = (_KEPT_QUALITY, 2) if max(small.size) > _TINY_SIDE else (98, 0)
+    small.save(buffer, "JPEG", quality=quality, subsampling=subsampling, comment=b"")
     return buffer.getvalue()
 
 

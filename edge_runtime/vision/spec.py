@@ -1,6 +1,7 @@
 """Says exactly which features a state holds."""
 
 import hashlib
+from functools import cached_property
 
 import msgspec
 
@@ -8,7 +9,7 @@ from edge_runtime.vision import catalogue
 from edge_runtime.vision.preprocess import Preprocessing
 
 
-class BackboneSpec(msgspec.Struct, frozen=True):
+class BackboneSpec(msgspec.Struct, frozen=True, dict=True):
     name: str
     """A built-in name, or the file name of the user's own network."""
     weights: str
@@ -27,6 +28,11 @@ class BackboneSpec(msgspec.Struct, frozen=True):
         return cls(name, entry.sha256, entry.preprocessing, entry.dimensions)
 
     @property
+    def stages(self) -> int:
+        """How many more numbers follow the `dimensions` main features."""
+        return catalogue.manifest(self.name).stages if self.built_in else 0
+
+    @cached_property
     def fingerprint(self) -> str:
         """Equal for backbones whose features can be mixed. Precision and provider do not count."""
         return hashlib.sha256(

@@ -43,7 +43,7 @@ def taught(tmp_path_factory):
 
 @pytest.fixture
 def eye(taught):
-    return CountingEye(taught.backbone, taught.model)
+    return CountingEye(taught.model)
 
 
 def frame(at, image):
@@ -144,7 +144,7 @@ def test_motion_recovers_from_a_part_that_was_there_at_the_start(eye):
 
 
 def showing(label, **more):
-    return Showing(Subject(Sight(b"", np.zeros(1), b"")), Prediction(label, label, 1, {}), **more)
+    return Showing(Subject(Sight(b"", np.zeros(1), b"")), Prediction(label, label, 1, {}, 0), **more)
 
 
 @pytest.fixture

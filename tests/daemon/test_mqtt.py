@@ -114,7 +114,7 @@ def test_entities_follow_the_classes_and_their_buttons_teach(start, home, camera
     with start("--button", f"1={AWKWARD}") as daemon:
         eventually(lambda: home.availability() == b"online")
         entities = home.entities()
-        assert entities.keys() == {"Class", "Confidence", "Undo", f"Teach {AWKWARD}"}
+        assert entities.keys() == {"Class", "Confidence", "Drift", "Undo", f"Teach {AWKWARD}"}
         for entity in entities.values():
             assert re.fullmatch(r"homeassistant/(sensor|button)/[\w-]+/[\w-]+/config", entity["at"], re.ASCII)
 
@@ -137,7 +137,7 @@ def test_entities_follow_the_classes_and_their_buttons_teach(start, home, camera
 
     ask("classes", "remove", "pagoda")
     with start("--mqtt-pictures"):
-        eventually(lambda: home.entities().keys() == {"Class", "Confidence", "Undo", "Picture"})
+        eventually(lambda: home.entities().keys() == {"Class", "Confidence", "Drift", "Undo", "Picture"})
         assert eventually(lambda: home.latest().get(f"{BASE}/picture")).startswith(b"\xff\xd8")
 
 

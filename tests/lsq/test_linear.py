@@ -49,7 +49,7 @@ def test_any_order_batching_removal_and_restart_equals_the_simultaneous_solution
     normal = design.T * weights @ design + ridge * np.eye(unknowns)
     assert fit.rows == len(held)
     assert relative_error(fit.solution, np.linalg.solve(normal, design.T * weights @ observed)) < 1e-8
-    assert relative_error(fit.cofactor_times(normal[0]), np.eye(unknowns)[0]) < 1e-8
+    assert relative_error(fit.frozen().times(normal[0]), np.eye(unknowns)[0]) < 1e-8
     assert relative_error(fit.cofactor, np.linalg.inv(normal)) < 1e-8
 
 

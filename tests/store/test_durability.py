@@ -57,8 +57,8 @@ def test_a_damaged_checkpoint_is_rebuilt_from_the_journal(state, taught, damage)
         assert learner.predict(noise(99)).scores == taught
 
 
-def test_a_start_reads_no_example_that_the_checkpoint_holds(state, taught, monkeypatch):
-    monkeypatch.delattr("edge_runtime.store.journal.Journal.features")
+def test_a_start_learns_no_example_that_the_checkpoint_holds(state, taught, monkeypatch):
+    monkeypatch.delattr("edge_runtime.head.Head.learn")
     with Learner.open(state) as learner:
         assert learner.predict(noise(99)).scores == taught
 

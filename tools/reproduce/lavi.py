@@ -71,7 +71,7 @@ def table(base, added, test, row):
 def corrections(layer, shifted, test):
     """Accuracy on the shifted camera and on the original test set, after 0 to 50 corrections with no data."""
     backbone = load_backbone(BACKBONE)
-    probes = np.array([backbone.features(backbone.view(picture)) for picture in probe_pictures()], dtype=float)
+    probes = np.array([backbone.features(backbone.view(picture))[:512] for picture in probe_pictures()], dtype=float)
     prior = Prior.from_probes(list("0123456789"), layer.weights.astype(float), probes)
     stream, held_out = ([part[chosen] for part in shifted] for chosen in (np.s_[:1000], np.s_[1000:]))
     curves = []

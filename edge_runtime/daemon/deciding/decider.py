@@ -13,9 +13,9 @@ from PIL import Image
 
 from edge_runtime.daemon.events import Event
 from edge_runtime.head import Prediction
-from edge_runtime.replay import Model
+from edge_runtime.model import Model
 from edge_runtime.store.records import Sight
-from edge_runtime.vision.backbone import Backbone, Features
+from edge_runtime.vision.backbone import Features
 from edge_runtime.vision.cameras import Frame
 
 Thumbnail = NDArray[np.float32]
@@ -24,18 +24,15 @@ _THUMBNAIL = 48, 48
 
 
 class Eye:
-    """One backbone and one model. A new one is made whenever the model changes."""
+    """One model. A new one is made whenever the model changes."""
 
-    def __init__(
-        self, backbone: Backbone, model: Model, timed: Callable[[], AbstractContextManager[None]] = nullcontext
-    ) -> None:
-        self._backbone, self.model, self._timed = backbone, model, timed
+    def __init__(self, model: Model, timed: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+        self.model, self._timed = model, timed
 
     def look(self, frame: Frame) -> Sight:
-        region = self.model.region
+        model, region = self.model, self.model.region
         with self._timed():
-            view = self._backbone.view(frame.render(region.frame_size(self._backbone.preprocessing.size)), region)
-            return Sight.of(view, self._backbone.features(view), "camera", region)
+            return model.look(frame.render(region.frame_size(model.backbone.preprocessing.size)), "camera", region)
 
     def glance(self, frame: Frame) -> Thumbnail:
         """The region in a few pixels of colour, which is enough to see motion."""
@@ -44,7 +41,7 @@ class Eye:
         return np.asarray(small, dtype=np.float32)
 
     def predict(self, features: Features) -> Prediction:
-        return self.model.readout.predict(features)
+        return self.model.predict(features)
 
 
 class Subject:
@@ -55,6 +52,8 @@ class Subject:
         self.sight, self.features = sight, sight.features
         self.example: int | None = None
         """What it became, if it was labelled."""
+        self.answer: str | None = None
+        """The label that it was last shown with."""
         self._labelled: Sight | None = None
 
     def to_label(self) -> Sight:

@@ -1,5 +1,6 @@
-"""MQTT, and discovery for Home Assistant."""
+"""MQTT: decisions and commands, discovery for Home Assistant, and fleets."""
 
 from edge_runtime.daemon.mqtt.bridge import MqttBridge
+from edge_runtime.daemon.mqtt.fleet import FleetLink
 
-__all__ = ["MqttBridge"]
+__all__ = ["FleetLink", "MqttBridge"]

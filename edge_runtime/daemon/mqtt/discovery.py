@@ -15,7 +15,7 @@ class Topics:
         base = f"edge-runtime/{quote(name, safe='')}"
         self.state, self.availability, self.picture = f"{base}/state", f"{base}/availability", f"{base}/picture"
         self.teach, self.undo, self.command = f"{base}/teach", f"{base}/undo", f"{base}/command"
-        self.result = f"{base}/result"
+        self.result, self.drift = f"{base}/result", f"{base}/drift"
         self.birth = f"{discovery_prefix}/status"
         self.own_entities = f"{discovery_prefix}/+/{self.node}/+/config"
 
@@ -36,6 +36,13 @@ class Topics:
                 "value_template": "{{ (100 * value_json.confidence) | round }}",
                 "unit_of_measurement": "%",
                 "state_class": "measurement",
+            },
+            ("binary_sensor", "drift"): {
+                "name": "Drift",
+                "state_topic": self.drift,
+                "value_template": "{{ 'ON' if value_json.input or value_json.corrections else 'OFF' }}",
+                "json_attributes_topic": self.drift,
+                "device_class": "problem",
             },
             ("button", "undo"): {"name": "Undo", "command_topic": self.undo, "icon": "mdi:undo"},
         }

@@ -14,12 +14,12 @@ from starlette.types import ASGIApp
 
 from edge_runtime.daemon.desk import Desk
 from edge_runtime.daemon.health import Summary
-from edge_runtime.daemon.web import shapes, teaching, watching
+from edge_runtime.daemon.web import reviewing, shapes, teaching, watching
 from edge_runtime.daemon.web.guard import PAGE, SIGN_IN, Guard, refusal
 from edge_runtime.daemon.web.keys import Keys
-from edge_runtime.errors import BadInput, EdgeRuntimeError, NotAPress, NotFound, StorageError
+from edge_runtime.errors import BadInput, EdgeRuntimeError, NotAPress, NotFound, StateBusy, StorageError
 
-_STATUSES = {BadInput: 400, NotFound: 404, NotAPress: 409, StorageError: 507, EdgeRuntimeError: 500}
+_STATUSES = {BadInput: 400, NotFound: 404, NotAPress: 409, StateBusy: 409, StorageError: 507, EdgeRuntimeError: 500}
 
 _SESSION_SECONDS = 365 * 24 * 3600
 
@@ -39,7 +39,12 @@ def build(desk: Desk, keys: Keys, workers: Executor) -> ASGIApp:
     app.add_exception_handler(RequestValidationError, _explain_invalid)
     app.include_router(_public_routes(keys))
     described = [Security(HTTPBearer(auto_error=False))]  # The guard enforces it.
-    for router in (_own_routes(desk, keys), watching.routes(desk), teaching.routes(desk, workers)):
+    for router in (
+        _own_routes(desk, keys),
+        watching.routes(desk),
+        teaching.routes(desk, workers),
+        reviewing.routes(desk),
+    ):
         app.include_router(router, dependencies=described)
     app.mount("/page", StaticFiles(directory=PAGE))
     return Guard(app, keys)
@@ -78,7 +83,7 @@ def _own_routes(desk: Desk, keys: Keys) -> APIRouter:
 
     @router.get("/api/status")
     def status() -> Summary:
-        return Summary.of(desk.learner.status(), desk.health())
+        return Summary.of(desk.learner.status(), desk.learner.readiness(), desk.health())
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> Response:

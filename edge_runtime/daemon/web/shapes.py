@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from edge_runtime.daemon.health import Drift
 from edge_runtime.head import Prediction
 from edge_runtime.store.records import Taught
 from edge_runtime.vision.region import Region
@@ -39,6 +40,13 @@ class Recent(Answer):
 
 
 @dataclass(frozen=True)
+class Doubt(Prediction):
+    frames: list[str]
+    seen: int
+    """How often such a frame has come."""
+
+
+@dataclass(frozen=True)
 class Live:
     revision: int
     camera: bool
@@ -50,6 +58,7 @@ class Live:
     shares: dict[str, float]
     classes: dict[str, int]
     region: Region
+    drift: Drift
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,12 @@ class SignIn:
 class Labelling:
     label: str
     command: Id | None = None
+
+
+@dataclass(frozen=True)
+class GroupLabelling:
+    label: str
+    frames: Annotated[list[str], Field(min_length=1, max_length=100)]
 
 
 @dataclass(frozen=True)

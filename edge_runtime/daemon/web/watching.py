@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import APIRouter, Query, Response
 
 from edge_runtime.daemon.desk import Desk
 from edge_runtime.daemon.gallery import Changes
 from edge_runtime.daemon.web import shapes
+from edge_runtime.head.readout import shares_of
 from edge_runtime.neighbours import Neighbour
 from edge_runtime.vision.region import Region
 
@@ -56,10 +56,9 @@ def routes(desk: Desk) -> APIRouter:
         if (subject := showing.subject) and (prediction := showing.prediction):
             decision = shapes.Answer(**asdict(prediction), frame=subject.id)
             picture = base64.b64encode(subject.sight.picture).decode()
-            odds = model.readout.odds(np.array(list(prediction.scores.values())))
-            shares = dict(zip(prediction.scores, (odds * prediction.confidence).tolist(), strict=True))
+            shares = shares_of(prediction, model.judge.sharpness)
         state = revision, desk.has_camera, desk.stage.problem, desk.settings.mode
-        return shapes.Live(*state, decision, picture, shares, desk.classes(), model.region)
+        return shapes.Live(*state, decision, picture, shares, desk.classes(), model.region, desk.drift.drift)
 
     @router.get("/camera", **JPEG)
     def camera() -> Response:
@@ -98,6 +97,6 @@ def routes(desk: Desk) -> APIRouter:
     @router.get("/frames/{frame}/nearest")
     def nearest(frame: str, count: Annotated[int, Query(ge=1, le=50)] = 8) -> list[Neighbour]:
         """The stored examples that are most like a frame."""
-        return learner.nearest(desk.gallery.find(frame).features, count)
+        return learner.nearest(desk.gallery.find(frame).sight, count)
 
     return router

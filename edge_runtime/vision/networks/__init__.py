@@ -2,13 +2,16 @@
 
 import onnx
 
+from edge_runtime.vision.backbone import STAGES
 from edge_runtime.vision.networks import dinov2, mobilenet, resnet
 from edge_runtime.vision.networks.graph import Graph, Weights
 
 _ARCHITECTURES = {"dinov2": dinov2.write, "mobilenetv3": mobilenet.write, "resnet18": resnet.write}
 
 
-def build(architecture: str, weights: Weights, side: int, dimensions: int, *, int8: bool) -> onnx.ModelProto:
-    """A graph from N × 3 × side × side normalised pictures to N × dimensions features."""
+def build(architecture: str, weights: Weights, side: int, widths: tuple[int, int], *, int8: bool) -> onnx.ModelProto:
+    """A graph from N × 3 × side × side normalised pictures to features, and earlier stages of unit length."""
     graph = Graph(weights, side, int8=int8)
-    return graph.model(_ARCHITECTURES[architecture](graph), dimensions)
+    features, stages = _ARCHITECTURES[architecture](graph)
+    joined = graph.unit(graph.op("Concat", *map(graph.unit, stages), axis=1))
+    return graph.model({"features": (features, widths[0]), STAGES: (joined, widths[1])})

@@ -10,17 +10,23 @@ _LAYERS, _HEADS, _WIDTH, _PATCH = 12, 6, 384, 14
 _EPSILON = 1e-6
 
 
-def write(graph: Graph) -> str:
-    x = _tokens(graph)
+def write(graph: Graph) -> tuple[str, list[str]]:
+    x, layers = _tokens(graph), []
     for layer in range(_LAYERS):
         name = f"encoder.layer.{layer}"
         # The first attention sees raw patches, and is the layer that int8 hurts most.
         x = graph.op("Add", x, _attention(graph, x, name, int8=graph.int8 and layer > 0))
         x = graph.op("Add", x, _perceptron(graph, x, name))
+        layers.append(x)
+    return graph.op("Concat", *_pooled(graph, x), axis=1), [*_pooled(graph, layers[8]), _pooled(graph, layers[10])[0]]
+
+
+def _pooled(graph: Graph, x: str) -> list[str]:
+    """The class token, and the mean of the patch tokens."""
     split = np.array([1, (graph.side // _PATCH) ** 2])
     x = graph.op("LayerNormalization", x, *_layer(graph, "layernorm"), epsilon=_EPSILON)
     parts = graph.ops("Split", 2, x, split, axis=1)
-    return graph.op("Concat", *(graph.op("ReduceMean", part, axes=[1], keepdims=0) for part in parts), axis=1)
+    return [graph.op("ReduceMean", part, axes=[1], keepdims=0) for part in parts]
 
 
 def _tokens(graph: Graph) -> str:
@@ -46,7 +52,7 @@ def _attention(graph: Graph, x: str, name: str, *, int8: bool) -> str:
     x = graph.linear(*_normalised(graph, x, f"{name}.norm1", weight, bias), int8=int8)
     heads = graph.reshape(x, 0, 0, 3 * _HEADS, depth)
     query, key, value = graph.ops("Split", 3, graph.op("Transpose", heads, perm=[0, 2, 1, 3]), axis=1)
-    shares = graph.op("Softmax", graph.op("MatMul", query, graph.op("Transpose", key, perm=[0, 1, 3, 2])))
+    shares = graph.op("Softmax", graph.product(query, graph.op("Transpose", key, perm=[0, 1, 3, 2]), int8=int8))
     mixed = graph.op("Transpose", graph.op("MatMul", shares, value), perm=[0, 2, 1, 3])
     output = _layer(graph, f"{name}.attention.output.dense", graph.weights[f"{name}.layer_scale1.lambda1"])
     return graph.linear(graph.reshape(mixed, 0, 0, _WIDTH), *output, int8=int8)
@@ -62,7 +68,7 @@ def _perceptron(graph: Graph, x: str, name: str) -> str:
         return graph.linear(x, weight, bias, int8=False)
     # A few tokens are far larger than the rest, and would take all 256 levels. So each is scaled alone.
     size = graph.op("Add", graph.op("ReduceMax", x, axes=[-1]), np.array(0.2))  # GELU stays above −0.2.
-    x = graph.linear(graph.op("Div", x, size), weight, np.zeros_like(bias), int8=True)
+    x = graph.linear(graph.op("Mul", x, graph.op("Reciprocal", size)), weight, np.zeros_like(bias), int8=True)
     return graph.op("Add", graph.op("Mul", x, size), bias)
 
 

@@ -58,10 +58,13 @@ class Graph:
         # Weights get one scale for each output, and activations one for each run.
         scales = np.abs(weight).max(axis=1) / 127
         levels = np.rint(weight.T / scales).astype(np.int8)
-        quantised, scale, zero = self.ops("DynamicQuantizeLinear", 3, x)
-        integers = self.op("MatMulInteger", quantised, levels, zero, np.zeros(len(scales), np.int8))
-        product = self.op("Mul", self.op("Cast", integers, to=TensorProto.FLOAT), self.op("Mul", scale, scales))
-        return self.op("Add", product, bias)
+        return self.op("Add", self._quantised_product(x, levels, scales, np.zeros(len(scales), np.int8)), bias)
+
+    def product(self, left: str, right: str, *, int8: bool) -> str:
+        if not int8:
+            return self.op("MatMul", left, right)
+        levels, scale, zero = self.ops("DynamicQuantizeLinear", 3, right)
+        return self._quantised_product(left, levels, scale, zero)
 
     def reshape(self, x: str, *shape: int) -> str:
         return self.op("Reshape", x, np.array(shape))
@@ -75,12 +78,20 @@ class Graph:
     def name(self, x: str, name: str) -> None:
         self.nodes.append(helper.make_node("Identity", [x], [name]))
 
-    def model(self, features: str, dimensions: int) -> onnx.ModelProto:
-        self.name(features, "features")
+    def model(self, outputs: Mapping[str, tuple[str, int]]) -> onnx.ModelProto:
+        """`outputs` gives each name its value and its width."""
+        results = []
+        for name, (value, width) in outputs.items():
+            self.name(value, name)
+            results.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, ["N", width]))
         source = helper.make_tensor_value_info(self.input, TensorProto.FLOAT, ["N", 3, self.side, self.side])
-        result = helper.make_tensor_value_info("features", TensorProto.FLOAT, ["N", dimensions])
-        graph = helper.make_graph(self.nodes, "backbone", [source], [result], self.constants)
+        graph = helper.make_graph(self.nodes, "backbone", [source], results, self.constants)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+    def _quantised_product(self, x: str, levels: str | Tensor, scales: str | Tensor, zeros: str | Tensor) -> str:
+        quantised, scale, zero = self.ops("DynamicQuantizeLinear", 3, x)
+        integers = self.op("MatMulInteger", quantised, levels, zero, zeros)
+        return self.op("Mul", self.op("Cast", integers, to=TensorProto.FLOAT), self.op("Mul", scale, scales))
 
     def _constant(self, array: Tensor) -> str:
         name = f"constant_{len(self.constants)}"

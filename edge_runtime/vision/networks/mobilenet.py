@@ -8,7 +8,7 @@ from edge_runtime.vision.networks.graph import Graph
 _STAGES = ((1, "Relu"), (2, "Relu"), (2, "Relu"), (2, "HardSwish"), (1, "HardSwish"), (2, "HardSwish"))
 
 
-def write(graph: Graph) -> str:
+def write(graph: Graph) -> tuple[str, list[str]]:
     x = graph.op("HardSwish", graph.conv(graph.input, "conv_stem", "bn1", stride=2))
     stages = []
     for stage, (stride, activation) in enumerate(_STAGES):
@@ -20,7 +20,10 @@ def write(graph: Graph) -> str:
     last = graph.op("Flatten", graph.op("HardSwish", graph.conv(graph.op("GlobalAveragePool", x), "conv_head")))
     # The 112- and 40-channel stages still see the textures that tell real parts apart.
     parts = (graph.unit(last), graph.unit(graph.pooled(stages[4]), 0.6), graph.unit(graph.pooled(stages[2]), 0.4))
-    return graph.unit(graph.op("Concat", *parts, axis=1))
+    # For a refit: the means of the other stages, and how strongly each channel varies over the picture.
+    means = [graph.pooled(stages[stage]) for stage in (1, 3, 5)]
+    strengths = [graph.op("Sqrt", graph.pooled(graph.op("Mul", stage, stage))) for stage in stages[1:]]
+    return graph.unit(graph.op("Concat", *parts, axis=1)), means + strengths
 
 
 def _block(graph: Graph, x: str, name: str, stride: int, activation: str) -> str:

@@ -25,6 +25,12 @@ export async function undo() {
   toast(`Took back ${count(undone.examples, "label")}.`);
 }
 
+/** What has drifted and what to do, or null. */
+export function driftOf({ input, corrections }) {
+  if (input) return "The pictures have changed. If the light or the camera has, teach some of the new ones under Review.";
+  return corrections ? "It is being corrected more often than before. If old labels have gone stale, set a window." : null;
+}
+
 export async function explain(frame) {
   const figures = (await get(`frames/${frame}/nearest`)).map(({ id, label, similarity }) =>
     element(

@@ -1,7 +1,8 @@
 // How the camera, the buttons, the storage and the model are doing.
 
+import { driftOf } from "./actions.js";
 import { get, post } from "./api.js";
-import { $, duration, element, sleep } from "./dom.js";
+import { $, count, duration, element, percent, sleep } from "./dom.js";
 
 const size = (bytes) => (bytes >= 1e9 ? `${(bytes / 1e9).toFixed(1)} GB` : `${(bytes / 1e6).toFixed(1)} MB`);
 const time = (seconds) => (seconds === null ? "none yet" : `${(1000 * seconds).toFixed(1)} ms`);
@@ -12,7 +13,7 @@ function card(title, facts) {
   return element("article", { className: "card" }, element("h2", {}, title), element("dl", {}, ...rows));
 }
 
-function cards({ examples, backbone, provider, daemon: { devices, storage, timings, mode, uptime } }) {
+function cards({ examples, backbone, provider, budget, fleet_devices: others, daemon: { devices, storage, timings, mode, uptime, drift } }) {
   const attached = Object.entries(devices).map(([name, problem]) => [name, condition(problem)]);
   return [
     card("Camera, buttons and broker", attached.length ? attached : [["None is set", ""]]),
@@ -21,9 +22,15 @@ function cards({ examples, backbone, provider, daemon: { devices, storage, timin
       ["Examples", examples.toLocaleString("en")],
       ["Used", size(storage.used)],
       ["Free", size(storage.free)],
+      ["Budget", budget ? size(budget) : "None"],
+    ]),
+    card("Drift", [
+      ["Pictures and corrections", condition(driftOf(drift))],
+      ["Unknown lately", percent(drift.unknown_rate)],
+      ["Corrected lately", percent(drift.correction_rate)],
     ]),
     card("Timings", [["Looking at a frame", time(timings.inference)], ["Learning a label", time(timings.learning)]]),
-    card("Daemon", [["Backbone", `${backbone} on ${provider}`], ["Mode", mode], ["Running for", duration(uptime)]]),
+    card("Daemon", [["Backbone", `${backbone} on ${provider}`], ["Mode", mode], ["Fleet", others ? count(others, "other device") : "None"], ["Running for", duration(uptime)]]),
   ];
 }
 

@@ -1,6 +1,6 @@
 // The live view: the picture, the decision, and a button with a bar for each class.
 
-import { explain, teach, undo } from "./actions.js";
+import { driftOf, explain, teach, undo } from "./actions.js";
 import { call } from "./api.js";
 import { $, element, percent, sleep } from "./dom.js";
 import { isDrawing, showRegion } from "./region.js";
@@ -79,7 +79,9 @@ function showVerdict(text, confidence, className) {
 }
 
 async function render() {
-  const { decision, camera, problem, mode, picture, region } = live;
+  const { decision, camera, problem, mode, picture, region, drift } = live;
+  $("drift").hidden = !driftOf(drift);
+  $("drift").textContent = driftOf(drift) ?? "";
   if (!camera) {
     showNothing("No camera", "This daemon runs with no camera. Upload under Examples, and correct under Recent.");
   } else if (problem) {

@@ -4,9 +4,11 @@ import { $, toast } from "./dom.js";
 import * as examples from "./examples.js";
 import * as health from "./health.js";
 import * as live from "./live.js";
+import * as ready from "./ready.js";
 import * as recent from "./recent.js";
+import * as review from "./review.js";
 
-const views = new Map(Object.entries({ live, recent, examples, health }));
+const views = new Map(Object.entries({ live, recent, review, examples, ready, health }));
 let running;
 
 function route() {

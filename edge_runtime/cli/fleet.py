@@ -1,0 +1,165 @@
+"""The commands that share learning between devices."""
+
+import signal
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge_runtime.cli import options, running
+from edge_runtime.cli.output import count, emit, megabytes, report, say, table
+from edge_runtime.cli.pictures import Failures
+from edge_runtime.errors import BadInput, StorageError
+
+app = typer.Typer(rich_markup_mode=None)
+
+Device = Annotated[str, typer.Argument(metavar="DEVICE", help="An id or a name, as `fleet` lists them.")]
+
+_RESULTS = {
+    "merged": "Merged",
+    "unchanged": "Nothing new in",
+    "own": "Passed over this device's own",
+    "dropped": "Kept, but did not count, a dropped device's",
+}
+
+
+@app.callback(invoke_without_command=True)
+def fleet(context: typer.Context, state: options.State = None, as_json: options.Json = False) -> None:
+    """Share what was learned with other devices, and no pictures. Alone, it lists them."""
+    if context.invoked_subcommand:
+        if state or as_json:
+            raise typer.BadParameter(f"Options go after `fleet {context.invoked_subcommand}`.")
+        return
+    with options.reach(state, read_only=True) as learner:
+        now = learner.fleet.status()
+    if as_json:
+        emit(now)
+        return
+    say(f"This device is {now.device}." if now.device else "This device has shared nothing.")
+    if now.members:
+        rows = ([m.device, m.name, m.examples, "dropped" * m.dropped] for m in now.members)
+        table(["device", "name", "examples", ""], rows, right=[2])
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    name: running.Name = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write this device's contribution: sums over its own examples."""
+    from edge_runtime.files import write_atomically
+
+    with options.reach(state) as learner:
+        made = learner.fleet.export(name)
+    try:
+        write_atomically(file, [made.data])
+    except OSError as error:
+        raise StorageError(f"{file} cannot be written: {error.strerror}.") from error
+    sentence = (
+        f"Wrote {count(made.examples, 'example')} of device {made.device} to {file} ({megabytes(len(made.data))})."
+    )
+    facts = {"device": made.device, "revision": made.revision, "examples": made.examples, "bytes": len(made.data)}
+    report(as_json, sentence, path=str(file), **facts)
+
+
+@app.command()
+def merge(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", readable=False)],
+    backbone: options.Backbone = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Add other devices' contributions. Each replaces that device's earlier one."""
+    from edge_runtime.vision.pictures import read_file
+
+    failures = Failures(as_json)
+    with options.reach(state, backbone=backbone) as learner:
+        for path in files:
+            try:
+                (outcome,) = learner.fleet.merge([read_file(path)])
+            except BadInput as error:
+                outcome = str(error)
+            if isinstance(outcome, str):
+                failures.add(path, outcome)
+            else:
+                what = f"{count(outcome.examples, 'example')} from '{outcome.name}' ({outcome.device})"
+                report(as_json, f"{_RESULTS[outcome.result]} {what}.", outcome, path=str(path))
+    failures.finish()
+
+
+@app.command()
+def serve(
+    config: running.Config = None,
+    mqtt: running.Broker = None,
+    fleet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: the configuration's, or 'default'.")
+    ] = None,
+    name: running.Name = None,
+    backbone: options.Backbone = None,
+    models: options.Models = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Keep exchanging contributions through an MQTT broker, beside the daemon or alone."""
+    from msgspec.structs import replace
+
+    from edge_runtime.daemon import addresses
+    from edge_runtime.daemon.client import RemoteLearner
+    from edge_runtime.daemon.mqtt import FleetLink
+    from edge_runtime.daemon.settings import Settings
+    from edge_runtime.store.folder import locate
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    flags = {
+        "name": name,
+        "state": state,
+        "models": models,
+        "backbone": backbone,
+        "mqtt": {"url": mqtt, "fleet": fleet},
+    }
+    given = running.settings_of(config, None, None, flags)
+    if not (broker := addresses.broker(given.mqtt)):
+        raise typer.BadParameter("Name the broker with --mqtt mqtt://HOST:PORT.")
+    sharing = replace(given.mqtt, fleet=given.mqtt.fleet or "default", decisions=False)
+    settings = Settings(http="off", name=given.name, state=given.state, models=given.models, mqtt=sharing)
+    if remote := RemoteLearner.connect(locate(settings.state)):
+        with closing(remote):
+            link = FleetLink(remote.fleet, settings, broker, lambda event: running.show(event, as_json))
+            for number in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(number, lambda *_: link.stop())
+            link.run()
+    else:
+        with running.daemon_of(settings, given.backbone, lambda event: running.show(event, as_json)) as daemon:
+            daemon.run()
+
+
+@app.command()
+def drop(device: Device, state: options.State = None, as_json: options.Json = False) -> None:
+    """Stop counting a device. The others follow when they merge this one's next contribution."""
+    with options.reach(state) as learner:
+        member = learner.fleet.set_dropped(device, True)
+    report(as_json, f"Dropped '{member.name}' with {count(member.examples, 'example')}.", member)
+
+
+@app.command()
+def admit(device: Device, state: options.State = None, as_json: options.Json = False) -> None:
+    """Count a dropped device again."""
+    with options.reach(state) as learner:
+        member = learner.fleet.set_dropped(device, False)
+    report(as_json, f"Admitted '{member.name}' with {count(member.examples, 'example')}.", member)
+
+
+@app.command()
+def leave(
+    new_id: Annotated[bool, typer.Option("--new-id", help="For a state that is a copy of another's.")] = False,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
+    """Keep only this device's own examples."""
+    with options.reach(state) as learner:
+        devices = learner.fleet.leave(new_id)
+    report(as_json, f"Took out the contributions of {count(devices, 'device')}.", devices=devices)

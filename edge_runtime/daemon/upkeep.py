@@ -1,0 +1,32 @@
+"""Starts a refit when one is due and the labels have paused."""
+
+import logging
+import threading
+
+from edge_runtime.daemon.desk import Desk
+from edge_runtime.errors import EdgeRuntimeError, StateBusy
+
+log = logging.getLogger(__name__)
+
+_AFTER_A_FAILURE = 6 * 3600
+
+
+class Upkeep:
+    def __init__(self, desk: Desk) -> None:
+        self._desk, self._stopped = desk, threading.Event()
+
+    def run(self) -> None:
+        learner, edition = self._desk.learner, self._desk.learner.model.edition
+        while not self._stopped.wait(self._desk.settings.refit.after):
+            try:
+                if edition is (edition := learner.model.edition) and learner.refitter.is_due():
+                    self._desk.refit()
+            except StateBusy:  # Stopped by a command, or one is running. It stays due.
+                pass
+            except EdgeRuntimeError as error:
+                log.warning("%s", error)
+                self._stopped.wait(_AFTER_A_FAILURE)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._desk.learner.refitter.stop()

@@ -1,0 +1,76 @@
+"""What a head would say about each of its own examples if it had never learned that one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.head.readout import NO_DIRECTION, RIVAL_SHARE, Readout
+from edge_runtime.lsq.layout import Array
+
+Columns = NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class HeldOut:
+    own: Columns
+    """Each example's class."""
+    scores: Array
+    leverage: Array
+    """(x − m)ᵀ N⁻¹ (x − m)"""
+    reach: Array
+    """t_c(x) for the class with the best score."""
+
+    @classmethod
+    def joined(cls, parts: "list[HeldOut]") -> "HeldOut":
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__slots__))
+
+    @property
+    def best(self) -> Columns:
+        return np.asarray(self.scores.argmax(axis=1))
+
+    @property
+    def weights(self) -> Array:
+        """They add up to 1, and give each class the same say."""
+        sizes = np.bincount(self.own)
+        return np.asarray(1 / (sizes[self.own] * np.count_nonzero(sizes)))
+
+    @property
+    def accuracy(self) -> float:
+        """Balanced over the classes."""
+        return float(self.weights @ (self.best == self.own))
+
+    def log_shares(self, sharpness: float) -> Array:
+        """The logarithm of each class's probability."""
+        logits = sharpness * (self.scores - self.scores.max(axis=1, keepdims=True))
+        return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
+
+    def losses(self, sharpness: float) -> Array:
+        return -self.log_shares(sharpness)[np.arange(len(self.own)), self.own]
+
+
+def held_out(readout: Readout, rows: Array, own: Columns, leverage: Array) -> HeldOut:
+    """Exact, with no solving. `rows` have unit length, and each one's class has another example.
+
+    The textbook (ŷ − h·y) / (1 − h) would be wrong here: counts, means and scales change too. Below, ⟨v, w⟩ is
+    vᵀ N⁻¹ w, z = x − m, δ_c = μ_c − m, and a prime marks the head without x.
+    """
+    counts, gram, each = readout.sizes, readout.gram, np.arange(len(rows))
+    count, rest = counts.sum(), counts[own] - 1
+    g = leverage[:, None]
+    p = (rows @ readout.weights.T - readout.weights @ readout.mean) * readout.own  # ⟨δ_c, z⟩
+    # z′ = a z,  ⟨v, w⟩′ = ⟨v, w⟩ + b ⟨v, z⟩ ⟨w, z⟩,  δ′_c = α_c δ_c + β_c z
+    a = count / (count - 1)
+    b = a / (1 - a * g)
+    alpha, beta = np.ones_like(p), np.full_like(p, 1 / (count - 1))
+    alpha[each, own] += 1 / rest
+    beta[each, own] -= 1 / rest
+    e = alpha * p + beta * g  # ⟨δ′_c, z⟩
+    squared = alpha**2 * gram.diagonal() + beta * (alpha * p + e) + b * e**2
+    scale = np.where(squared > NO_DIRECTION, np.maximum(squared, NO_DIRECTION) ** -0.5, 0)
+    # ⟨δ′_c, Σ_k δ′_k⟩′
+    with_all = alpha * (gram.sum(axis=1) + gram[own] / rest[:, None] + beta.sum(axis=1, keepdims=True) * p)
+    with_all += (beta + b * e) * e.sum(axis=1, keepdims=True)
+    t = a * (1 + b * g) * e * scale
+    scores = t - RIVAL_SHARE * (with_all - squared) * scale / max(len(counts) - 1, 1)
+    return HeldOut(own, scores, (a * a * g * (1 + b * g))[:, 0], t[each, scores.argmax(axis=1)])

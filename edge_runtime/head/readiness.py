@@ -1,0 +1,69 @@
+"""Tells from held-out examples how good a head is, and where more labels would help."""
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from edge_runtime.head.centred import Head
+from edge_runtime.head.examples import unit_rows
+from edge_runtime.head.held_out import HeldOut, held_out
+from edge_runtime.lsq.layout import Array
+from edge_runtime.reports import ClassReadiness, Readiness
+
+# A class is ready when its accuracy is above this with 90% certainty. That takes seven examples at the least.
+_GOOD_ENOUGH, _DEVIATIONS = 0.8, 1.28
+
+# A class that cannot be checked against another needs this many.
+_FEW = 20
+
+
+def readiness(
+    counts: Mapping[str, int], calibrated: bool, held: HeldOut | None, curve: Sequence[tuple[int, float]]
+) -> Readiness:
+    """`counts` has the head's classes in the order of its columns."""
+    names = list(counts)
+    confusion: dict[str, Counter[str]] = {name: Counter() for name in names}
+    if held and len(names) > 1:
+        for truth, best in zip(held.own, held.best, strict=True):
+            confusion[names[truth]][names[best]] += 1
+    classes = {}
+    for name, row in confusion.items():
+        checked, mistakes = row.total(), [best for best, _ in row.most_common() if best != name]
+        accuracy = row[name] / checked if checked else None
+        classes[name] = ClassReadiness(counts[name], checked, accuracy, mistakes[0] if mistakes else None)
+    floors = {name: _at_least(each) for name, each in classes.items() if each.checked or each.examples < _FEW}
+    weak = sorted((name for name in floors if floors[name] < _GOOD_ENOUGH), key=lambda n: (floors[n], counts[n]))
+    overall = held.accuracy if held and len(names) > 1 else None
+    if len(names) == 1:
+        weak = names if counts[names[0]] < _FEW else []
+    points = [*curve, (sum(counts.values()), overall)] if overall is not None else []
+    rows = {name: dict(row) for name, row in confusion.items() if row}
+    return Readiness(overall, calibrated, classes, rows, points, weak)
+
+
+def learning_curve(features: Array, labels: Sequence[str], ridge: float) -> Iterator[tuple[int, float]]:
+    """The examples and the estimated accuracy with 2, 4, 8 … a class, for as long as that is not all of them."""
+    rows = unit_rows(features, features.shape[1])
+    if len(rows) < rows.shape[1]:
+        rows = np.asarray(np.linalg.qr(rows.T, mode="r")).T  # The same distances in fewer dimensions.
+    counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+    ranks = np.array([next(counters[label]) for label in labels])
+    head, names, most = Head(rows.shape[1], ridge), np.array(labels), 2
+    while most < ranks.max():
+        new, held = (ranks <= most) & (ranks > (most // 2 if most > 2 else 0)), ranks <= most
+        head.learn(rows[new], names[new].tolist())
+        own, readout = np.searchsorted(head.classes, names[held]), head.readout
+        leverage = head.frozen().quadratic(rows[held] - readout.mean)
+        yield len(own), held_out(readout, rows[held], own, leverage).accuracy
+        most *= 2
+
+
+def _at_least(found: ClassReadiness) -> float:
+    """Wilson's lower bound. A class with few examples and none checked has none."""
+    if found.accuracy is None:
+        return 0.0
+    share, spread = found.accuracy, _DEVIATIONS**2 / found.checked
+    return (share + spread / 2 - math.sqrt(spread * (share * (1 - share) + spread / 4))) / (1 + spread)

@@ -1,0 +1,111 @@
+"""The refit's process. It reads the journal as of one moment, and leaves its results in a folder of their own."""
+
+import os
+import signal
+import sys
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from edge_runtime.binding import Binding
+from edge_runtime.errors import EdgeRuntimeError
+from edge_runtime.head.recipe import STANDARD, Recipe
+from edge_runtime.refit.choice import Contest
+from edge_runtime.refit.job import SPOOL, Job, Outcome, look_again, spool, spooled
+from edge_runtime.replay import Replica, blocks
+from edge_runtime.store.folder import CHECKPOINT, REFIT
+from edge_runtime.store.journal import Journal
+from edge_runtime.vision.backbone import Features
+from edge_runtime.vision.region import WHOLE
+
+_CHECKED = 8192
+
+
+def work(job: Job) -> Outcome:
+    folder = Path(job.folder)
+    with closing(Journal(folder, writable=False)) as journal, journal.database.reading():
+        binding, tuning = Binding(folder, journal, None, job.hardware), journal.settings.tuning()
+        contest = _contest(journal, binding)
+        before = contest.result(tuning.recipe) if contest else None
+        if job.backbone:
+            binding, ids = binding.moved(job.backbone), journal.ids_after(0, -1)
+        else:
+            ids = [] if job.recipe else journal.contents.shorter_than(binding.spec.dimensions + binding.spec.stages)
+        if ids:
+            spool(folder / REFIT / SPOOL, _new_features(job, journal, binding, ids))
+            journal.contents.overrides = spooled(folder / REFIT / SPOOL, ids)
+            contest = _contest(journal, binding)
+        spec = binding.spec
+        after = None
+        if contest:
+            after = contest.result(job.recipe) if job.recipe else contest.best(spec.dimensions, spec.stages)
+        figures = before.accuracy if before else None, after.accuracy if after else None
+        if job.recipe or job.backbone:
+            reason = "Went back to the model before." if job.recipe else f"Moved every example to '{spec.name}'."
+        elif not (contest and before and after and contest.has_enough):
+            return Outcome(None, "There are too few examples or classes to choose by.", figures[0], figures[0], ids)
+        elif not after.beats(before):
+            return Outcome(None, "No other model validates better.", figures[0], figures[0], ids)
+        else:
+            reason = "Swapped in a model that validates better."
+        recipe: Recipe = job.recipe or (after.recipe if after else STANDARD)
+        del contest
+        journal.settings.overrides = {
+            "tuning": replace(tuning, recipe=recipe, swaps=tuning.swaps + 1),
+            "backbone": spec,
+        }
+        Replica(folder / REFIT / CHECKPOINT, journal, binding).save()
+        return Outcome(recipe, reason, *figures, ids)
+
+
+def _contest(journal: Journal, binding: Binding) -> Contest | None:
+    """None if there are no two classes to tell apart."""
+    cutoffs = journal.selection.cutoffs(journal.settings.window(), journal.counts())
+    held = journal.selection.held(cutoffs)
+    several = {name: count for name, count in Counter(held.values()).items() if count > 1}
+    sample = journal.selection.sample(several, _CHECKED, cutoffs)
+    return Contest(partial(blocks, journal, binding.spec), held, sample) if len(several) > 1 else None
+
+
+def _new_features(job: Job, journal: Journal, binding: Binding, ids: list[int]) -> Iterator[Features]:
+    cameras, region, contents = set(journal.camera_ids()), journal.settings.region(), journal.contents
+    spec = binding.spec
+    for id_ in ids:
+        # What was seen in the original picture is worth more than a second look at its small copy.
+        exact = (
+            contents.all_features(id_) if not job.backbone else contents.former_features(id_) if job.recipe else None
+        )
+        if exact is not None and len(exact) == spec.dimensions + spec.stages:
+            yield exact
+        else:
+            seen = look_again(binding.backbone, id_, contents.picture(id_), region if id_ in cameras else WHOLE)
+            yield seen if exact is None else np.concatenate([exact, seen[len(exact) :]])
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The learner ends it.
+    with suppress(OSError):  # If memory runs out, this is the process to go.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        answer: Outcome | str = work(job)
+    except (EdgeRuntimeError, OSError) as error:
+        answer = str(error)
+    sys.stdout.buffer.write(msgspec.json.encode(answer))
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

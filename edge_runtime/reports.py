@@ -1,0 +1,88 @@
+"""What the product says about itself. It needs no other part, so that `status` can start quickly."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class ClassReadiness:
+    examples: int
+    checked: int
+    """How many of them were left out in turn."""
+    accuracy: float | None
+    mistaken_for: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Readiness:
+    """All of it is estimated by leaving examples out, with no test set."""
+
+    accuracy: float | None
+    """Balanced over the classes. None until two classes can be told apart."""
+    calibrated: bool
+    """Whether unknown and confidence come from this device's examples."""
+    classes: dict[str, ClassReadiness]
+    confusion: dict[str, dict[str, int]]
+    """True class → answer → count."""
+    curve: list[tuple[int, float]]
+    """Examples in all, and the accuracy with that many."""
+    needs_more: list[str]
+    """The classes that more examples would help, the neediest first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """An example whose label the others contradict."""
+
+    id: int
+    label: str
+    suggested: str
+    doubt: float
+    """The probability, by the other examples alone, that `label` is wrong."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refitted:
+    swapped: bool
+    reason: str
+    backbone: str
+    recipe: str
+    before: float | None
+    after: float | None
+    """The estimated accuracy of the old model and of the one that now runs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    device: str
+    name: str
+    revision: int
+    examples: int
+    dropped: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Fleet:
+    device: str | None
+    """This device's id, once it has exported."""
+    revision: int
+    has_news: bool
+    """Whether its examples have changed since that revision."""
+    members: list[Member]
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    device: str
+    revision: int
+    examples: int
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Merged:
+    device: str
+    name: str
+    revision: int
+    examples: int
+    result: str
+    """`merged`, `unchanged` for one that is no newer, `own`, or `dropped` for one that is kept but not counted."""

@@ -1,0 +1,65 @@
+"""Picks examples out of the journal: those in the window, a fair sample of them, and the latest."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+
+from edge_runtime.store.database import Database
+
+Cutoffs = Mapping[str, int]
+"""The least id of each class that is in the head. A class that is not named is in it whole."""
+
+
+class Selection:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def cutoffs(self, window: int, classes: Iterable[str]) -> dict[str, int]:
+        query = "SELECT id FROM examples WHERE label = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
+        return {name: self._database.value(query, name, window - 1) for name in classes} if window else {}
+
+    def held(self, cutoffs: Cutoffs) -> dict[int, str]:
+        """Every example in the head, oldest first."""
+        with self._database.reading() as db:
+            rows = db.execute("SELECT id, label FROM examples NOT INDEXED WHERE label NOT NULL")
+            names: dict[str, str] = {}  # One string a class, not one a row.
+            return {id_: names.setdefault(name, name) for id_, name in rows if id_ >= cutoffs.get(name, 0)}
+
+    def between(self, name: str, first: int, end: int) -> list[int]:
+        return self._ids("SELECT id FROM examples WHERE label = ? AND id >= ? AND id < ?", name, first, end)
+
+    def drawn(self, name: str, count: int, cutoffs: Cutoffs) -> list[int]:
+        """The same examples of a class, in whatever order they were taught."""
+        index = "examples_by_label" if cutoffs.get(name) else "examples_by_lot"
+        hint = f"INDEXED BY {index}" if self._database.is_current else ""
+        query = f"SELECT id FROM examples {hint} WHERE label = ? AND id >= ? ORDER BY digest LIMIT ?"
+        return self._ids(query, name, cutoffs.get(name, 0), count)
+
+    def sample(self, counts: Mapping[str, int], total: int, cutoffs: Cutoffs) -> dict[int, str]:
+        return {id_: name for name, quota in quotas(counts, total).items() for id_ in self.drawn(name, quota, cutoffs)}
+
+    def latest(self, count: int, cutoffs: Cutoffs) -> dict[int, str]:
+        with self._database.reading() as db:
+            rows = db.execute("SELECT id, label FROM examples ORDER BY id DESC LIMIT ?", [count]).fetchall()
+        return {id_: name for id_, name in rows if name is not None and id_ >= cutoffs.get(name, 0)}
+
+    def _ids(self, query: str, *parameters: object) -> list[int]:
+        with self._database.reading() as db:
+            return [id_ for (id_,) in db.execute(query, parameters)]
+
+
+def quotas(counts: Mapping[str, int], total: int) -> dict[str, int]:
+    """How many to draw from each class: as evenly as their sizes allow, and from two up.
+
+    >>> quotas({"ok": 200, "dent": 50, "rust": 3}, 60)
+    {'dent': 28, 'ok': 28, 'rust': 3}
+    """
+    names = sorted(name for name, count in counts.items() if count)
+    if len(names) > total // 2:
+        names = sorted(names, key=lambda name: zlib.crc32(name.encode()))[: total // 2]
+    most = total
+    for taken, size in enumerate(sorted(counts[name] for name in names)):
+        if size > (share := total // (len(names) - taken)):
+            most = share
+            break
+        total -= size
+    return {name: min(counts[name], most) for name in names}
