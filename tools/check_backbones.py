@@ -36,29 +36,50 @@ def timm_model(repository):
     return timm.create_model(f"hf-hub:{repository}", pretrained=True).eval()
 
 
+def joined(main, stages):
+    return torch.cat([normalize(main), normalize(torch.cat([normalize(stage) for stage in stages], dim=1))], dim=1)
+
+
+def watched(modules):
+    """Each module's latest output."""
+    outputs = {}
+    for key, module in enumerate(modules):
+        module.register_forward_hook(lambda _, __, output, key=key: outputs.update({key: output}))
+    return outputs
+
+
 def fast(repository):
-    model, stages = timm_model(repository), {}
-    for stage in (2, 4):
-        model.blocks[stage].register_forward_hook(lambda _, __, out, key=stage: stages.update({key: out.mean((2, 3))}))
+    maps = watched((model := timm_model(repository)).blocks)
 
     def features(batch):
         last = model.forward_head(model.forward_features(batch), pre_logits=True)
-        return torch.cat([normalize(last), 0.6 * normalize(stages[4]), 0.4 * normalize(stages[2])], dim=1)
+        means = {stage: normalize(maps[stage].mean((2, 3))) for stage in range(1, 6)}
+        strengths = [maps[stage].square().mean((2, 3)).sqrt() for stage in range(1, 6)]
+        main = torch.cat([normalize(last), 0.6 * means[4], 0.4 * means[2]], dim=1)
+        return joined(main, [means[1], means[3], means[5], *strengths])
 
     return features
 
 
 def resnet18(repository):
     model = timm_model(repository)
-    return lambda batch: model.forward_head(model.forward_features(batch), pre_logits=True)
+    maps = watched([model.layer2, model.layer3])
+
+    def features(batch):
+        last = model.forward_head(model.forward_features(batch), pre_logits=True)
+        return joined(last, [maps[stage].mean((2, 3)) for stage in (0, 1)])
+
+    return features
 
 
 def accurate(repository):
     model = AutoModel.from_pretrained(repository).eval()
 
     def features(batch):
-        tokens = model(pixel_values=batch).last_hidden_state
-        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
+        layers = model(pixel_values=batch, output_hidden_states=True).hidden_states
+        last, ninth, eleventh = (model.layernorm(layers[index]) for index in (12, 9, 11))
+        main = torch.cat([last[:, 0], last[:, 1:].mean(dim=1)], dim=1)
+        return joined(main, [ninth[:, 0], ninth[:, 1:].mean(dim=1), eleventh[:, 0]])
 
     return features
 
@@ -84,17 +105,17 @@ def main():
         manifest = catalogue.manifest(name)
         reference = build(manifest.repository)
         with torch.no_grad():
-            expected = torch.cat([normalize(reference(as_tensor(image))) for image in images]).numpy()
+            expected = torch.cat([reference(as_tensor(image)) for image in images]).numpy()
         references[name] = expected[:2]
         for int8 in sorted({False, manifest.int8}):
             backbone = Backbone(catalogue.graph(name, catalogue.models_folder(), int8=int8), manifest.preprocessing)
             ours = np.array([backbone.features(backbone.view(image)) for image in images], dtype=np.float64)
-            cosines = (ours * expected).sum(axis=1) / np.linalg.norm(ours, axis=1)
+            parts = zip(*(np.hsplit(each, [manifest.dimensions]) for each in (ours, expected)), strict=True)
+            cosines = np.array([(a * b).sum(axis=1) / np.linalg.norm(a, axis=1) for a, b in parts])
             passed &= cosines.min() >= LEAST_COSINE[int8]
             precision = "int8" if int8 else "float"
-            print(
-                f"{name:9} {precision:6} {len(images)} pictures, least {cosines.min():.6f}, mean {cosines.mean():.6f}"
-            )
+            for part, each in zip(("features", "stages"), cosines, strict=True):
+                print(f"{name:9} {precision:6} {part:9} least {each.min():.6f}, mean {each.mean():.6f} of {len(each)}")
     if arguments.save:
         np.savez(REFERENCE, **references)
     sys.exit(not passed)

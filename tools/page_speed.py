@@ -18,8 +18,8 @@ from playwright.sync_api import sync_playwright
 
 from edge_runtime.demo import belt
 from edge_runtime.vision.pictures import small_jpeg
-from tools.bench.press import store
 from tools.bench.timing import unit_rows
+from tools.states import fill
 
 # Milliseconds from a click until the screen has been painted with that class's new count.
 TAP = """async (index) => {
@@ -62,7 +62,7 @@ def main():
     count, rng = parser.parse_args().examples, np.random.default_rng(0)
     with tempfile.TemporaryDirectory(dir=Path.home()) as scratch, sync_playwright() as playwright:
         labels = [f"class {number}" for number in rng.integers(0, 10, count)]
-        store(state := Path(scratch, "state"), unit_rows(rng, count, 1432), labels, small_jpeg(belt.picture(1)))
+        fill(state := Path(scratch, "state"), unit_rows(rng, count, 2112), labels, picture=small_jpeg(belt.picture(1)))
         belt.picture(0).save(camera := Path(scratch, "camera.png"))
         command, options = [sys.executable, "-m", "edge_runtime"], ["--state", state, "--json"]
         run = [*command, "run", *options, "--source", camera, "--button", "1=a", "--button", "2=b"]

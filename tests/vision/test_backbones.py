@@ -27,8 +27,9 @@ def test_features_equal_those_of_the_publisher(name, int8, least):
     graph = catalogue.graph(name, catalogue.models_folder(), int8=int8)
     backbone = Backbone(graph, catalogue.manifest(name).preprocessing)
     for photograph, expected in zip(photographs(), REFERENCE[name], strict=True):
-        features = backbone.features(backbone.view(photograph))[: len(expected)]
-        assert features @ expected / np.linalg.norm(features) >= least
+        features = backbone.features(backbone.view(photograph))
+        for part in (slice(split := catalogue.manifest(name).dimensions), slice(split, None)):
+            assert features[part] @ expected[part] / np.linalg.norm(features[part]) >= least
 
 
 @pytest.fixture

@@ -15,24 +15,12 @@ from sklearn.neural_network import MLPClassifier
 from edge_runtime import Learner
 from edge_runtime.daemon.service import Daemon
 from edge_runtime.daemon.settings import Frames, Settings
-from edge_runtime.store.journal import Journal
-from edge_runtime.store.records import Sight
 from edge_runtime.vision.cameras.source import Source, encoded
 from tools.bench.pictures import photograph
 from tools.bench.timing import Result, race, unit_rows
+from tools.states import fill
 
 STORED, PRESSES = 2000, 60
-
-
-def store(state, features, labels, picture=b""):
-    """A state that holds these features, without running the backbone for each."""
-    Learner.open(state).close()
-    journal = Journal(state, writable=True)
-    lessons = [(Sight(os.urandom(16), row, picture), label) for row, label in zip(features, labels, strict=True)]
-    journal.teach(lessons, "teach")
-    journal.database.close()
-    with Learner.open(state) as learner:
-        learner.warm_up()
 
 
 def time_presses(learner):
@@ -69,10 +57,10 @@ def time_presses(learner):
 
 def run():
     rng = np.random.default_rng(0)
-    features, labels = unit_rows(rng, STORED, 1432).astype(np.float32), rng.integers(0, 6, STORED).astype(str)
+    features, labels = unit_rows(rng, STORED, 2112).astype(np.float32), rng.integers(0, 6, STORED).astype(str)
     # Not in /tmp, which may be memory.
     with tempfile.TemporaryDirectory(dir=Path.home()) as state:
-        store(Path(state), features, labels.tolist())
+        fill(state, features, labels)
         with Learner.open(state, threads=1) as learner:
             ours = time_presses(learner)
     warnings.filterwarnings("ignore", module="sklearn")

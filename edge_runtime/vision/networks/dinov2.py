@@ -52,7 +52,7 @@ def _attention(graph: Graph, x: str, name: str, *, int8: bool) -> str:
     x = graph.linear(*_normalised(graph, x, f"{name}.norm1", weight, bias), int8=int8)
     heads = graph.reshape(x, 0, 0, 3 * _HEADS, depth)
     query, key, value = graph.ops("Split", 3, graph.op("Transpose", heads, perm=[0, 2, 1, 3]), axis=1)
-    shares = graph.op("Softmax", graph.product(query, graph.op("Transpose", key, perm=[0, 1, 3, 2]), int8=int8))
+    shares = graph.op("Softmax", graph.op("MatMul", query, graph.op("Transpose", key, perm=[0, 1, 3, 2])))
     mixed = graph.op("Transpose", graph.op("MatMul", shares, value), perm=[0, 2, 1, 3])
     output = _layer(graph, f"{name}.attention.output.dense", graph.weights[f"{name}.layer_scale1.lambda1"])
     return graph.linear(graph.reshape(mixed, 0, 0, _WIDTH), *output, int8=int8)

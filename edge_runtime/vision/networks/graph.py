@@ -58,13 +58,10 @@ class Graph:
         # Weights get one scale for each output, and activations one for each run.
         scales = np.abs(weight).max(axis=1) / 127
         levels = np.rint(weight.T / scales).astype(np.int8)
-        return self.op("Add", self._quantised_product(x, levels, scales, np.zeros(len(scales), np.int8)), bias)
-
-    def product(self, left: str, right: str, *, int8: bool) -> str:
-        if not int8:
-            return self.op("MatMul", left, right)
-        levels, scale, zero = self.ops("DynamicQuantizeLinear", 3, right)
-        return self._quantised_product(left, levels, scale, zero)
+        quantised, scale, zero = self.ops("DynamicQuantizeLinear", 3, x)
+        integers = self.op("MatMulInteger", quantised, levels, zero, np.zeros(len(scales), np.int8))
+        product = self.op("Mul", self.op("Cast", integers, to=TensorProto.FLOAT), self.op("Mul", scale, scales))
+        return self.op("Add", product, bias)
 
     def reshape(self, x: str, *shape: int) -> str:
         return self.op("Reshape", x, np.array(shape))
@@ -87,11 +84,6 @@ class Graph:
         source = helper.make_tensor_value_info(self.input, TensorProto.FLOAT, ["N", 3, self.side, self.side])
         graph = helper.make_graph(self.nodes, "backbone", [source], results, self.constants)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-
-    def _quantised_product(self, x: str, levels: str | Tensor, scales: str | Tensor, zeros: str | Tensor) -> str:
-        quantised, scale, zero = self.ops("DynamicQuantizeLinear", 3, x)
-        integers = self.op("MatMulInteger", quantised, levels, zero, zeros)
-        return self.op("Mul", self.op("Cast", integers, to=TensorProto.FLOAT), self.op("Mul", scale, scales))
 
     def _constant(self, array: Tensor) -> str:
         name = f"constant_{len(self.constants)}"

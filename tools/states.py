@@ -1,0 +1,30 @@
+"""States that hold given features, made without running a backbone for each."""
+
+import hashlib
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from edge_runtime import Learner
+from edge_runtime.store.journal import Journal
+from edge_runtime.store.records import Sight
+
+
+def sight_of(features, fingerprint="", picture=b""):
+    return Sight(hashlib.sha256(features.tobytes()).digest()[:16], features, picture, seen_by=fingerprint)
+
+
+def fill(state, features, labels, backbone=None, picture=b""):
+    """It can be called again, to add more."""
+    Learner.open(state, backbone).close()
+    with closing(Journal(Path(state), writable=True)) as journal:
+        lessons = ((sight_of(row, picture=picture), str(label)) for row, label in zip(features, labels, strict=True))
+        journal.teach(lessons, "teach")
+
+
+@contextmanager
+def taught(features, labels, backbone=None):
+    with tempfile.TemporaryDirectory() as state:
+        fill(state, features, labels, backbone)
+        with Learner.open(state, threads=1) as learner:
+            yield learner

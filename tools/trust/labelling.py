@@ -1,0 +1,61 @@
+"""The review queue, and the list of suspect labels."""
+
+import numpy as np
+
+from edge_runtime.daemon.deciding.decider import Subject
+from edge_runtime.daemon.review import ReviewQueue
+from tools.states import sight_of, taught
+from tools.trust.data import mean_of
+
+BUDGETS = 15, 30, 60, 120
+
+
+def lopsided(data, rng):
+    """Six classes, each half as common as the one before, in a random order."""
+    classes = rng.permutation(data.classes)[:6]
+    most = min(np.count_nonzero(data.labels[data.train] == name) for name in classes[:1])
+    return rng.permutation(data.draw(rng, {name: most >> rank for rank, name in enumerate(classes)})), classes
+
+
+def from_the_queue(data, stream, budget, test):
+    """The stream passes once. At even intervals, the first frame of the queue's first group gets its label."""
+    with taught([], [], data.backbone) as learner:
+        waiting, truths, fingerprint = ReviewQueue(), {}, learner.model.binding.spec.fingerprint
+        for part in np.array_split(stream, budget):
+            model = learner.model
+            for index, answer in zip(part, model.predict_all(data.features[part]), strict=True):
+                truths[subject := Subject(sight_of(data.features[index], fingerprint))] = str(data.labels[index])
+                waiting.offer(subject, answer, model)
+            if groups := waiting.groups(model):
+                subject = groups[0].subjects[0]
+                subject.example = learner.teach_sight(subject.sight, truths[subject])[0].id
+        return data.accuracy(learner.model, test)
+
+
+def queue(data, _other):
+    rng = np.random.default_rng(5)
+
+    def accuracies():
+        (stream, classes), found = lopsided(data, rng), {}
+        for budget in BUDGETS:
+            found[f"queue {budget}"] = from_the_queue(data, stream, budget, data.test_of(classes))
+            with data.learner(rng.permutation(stream)[: 2 * budget]) as learner:
+                found[f"random {2 * budget}"] = data.accuracy(learner.model, data.test_of(classes))
+        return found
+
+    yield "balanced accuracy by labels", mean_of(accuracies() for _ in range(12))
+
+
+def suspects(data, _other):
+    rng = np.random.default_rng(6)
+
+    def caught(count):
+        chosen = data.each(rng, count)
+        labels, flipped = data.labels[chosen], rng.permutation(len(chosen))[: len(chosen) // 10]
+        labels[flipped] = [rng.choice(data.classes[data.classes != label]) for label in labels[flipped]]
+        with taught(data.features[chosen], labels, data.backbone) as learner:
+            listed = [suspect.id - 1 for suspect in learner.suspects(round(0.15 * len(chosen)))]
+        return {"flipped labels in the top 15%": np.isin(flipped, listed).mean()}
+
+    for count in (20, 100, 500):
+        yield f"up to {count} a class", mean_of(caught(count) for _ in range(data.draws if count < 500 else 2))
