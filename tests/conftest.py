@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from edge_runtime import Learner
-from tests.samples import washers
+from tests.samples import save_digit_reader, washers
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -60,3 +60,10 @@ def disk(tmp_path):
         pytest.skip("mounting a small file system needs root")
     yield Disk(path)
     subprocess.run(["umount", "--lazy", path], check=True)
+
+
+@pytest.fixture
+def reader(state, tmp_path):
+    """A learner whose features are the pixels of a digit."""
+    with Learner.open(state, save_digit_reader(tmp_path / "reader.onnx")) as opened:
+        yield opened

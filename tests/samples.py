@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 from PIL import Image
-from sklearn.datasets import load_sample_images
+from sklearn.datasets import load_digits, load_sample_images
 
 from edge_runtime.demo import belt
 
@@ -60,3 +60,16 @@ def solved_scores(features, labels, queries, ridge=0.3):
     at_means = offsets @ directions
     rivals = (at_means.sum(axis=0) - np.diag(at_means)) / (len(names) - 1)
     return (queries - mean) @ directions - 0.4 * rivals
+
+
+@cache
+def digits():
+    """scikit-learn's handwritten digits as 8 × 8 pictures, each with its label."""
+    found = load_digits()
+    return [
+        ((15 * image).astype(np.uint8), str(label)) for image, label in zip(found.images, found.target, strict=True)
+    ]
+
+
+def save_digit_reader(path):
+    return save_network(path, (1, 1, 8, 8))

@@ -1,6 +1,7 @@
 """States that hold given features, made without running a backbone for each."""
 
 import hashlib
+import itertools
 import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,9 +10,12 @@ from edge_runtime import Learner
 from edge_runtime.store.journal import Journal
 from edge_runtime.store.records import Sight
 
+_numbers = itertools.count()
+
 
 def sight_of(features, fingerprint="", picture=b""):
-    return Sight(hashlib.sha256(features.tobytes()).digest()[:16], features, picture, seen_by=fingerprint)
+    """Always a new example, even if a data set has the picture twice."""
+    return Sight(hashlib.sha256(b"%d" % next(_numbers)).digest()[:16], features, picture, seen_by=fingerprint)
 
 
 def fill(state, features, labels, backbone=None, picture=b""):

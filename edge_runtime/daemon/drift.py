@@ -11,12 +11,34 @@ from edge_runtime.head import Prediction
 # Of the latest looks, so many must be unknown to begin an alarm, and so few to end it. About one is usual.
 LOOKS, _BEGIN, _END = 40, 12, 4
 
+# A smaller change shows as a rise in the mean novelty of so many separate things. Chance moves that by 0.07.
+THINGS, _RISE = 100, 0.25
+
 # Corrections within this many looks are compared with the rate before them.
 RECENT = 300
 _LEAST_CORRECTIONS, _CHANCE = 5, 0.001
 
-# The rate before fades over this many looks, so that a new normal becomes the normal.
-_MEMORY = 20 * RECENT
+
+class Trend:
+    """The sum of the latest values, beside that of the ones before. Those fade, so a new normal becomes normal."""
+
+    def __init__(self, length: int) -> None:
+        self.length, self._latest = length, deque[float]()
+        self.total = self.total_before = self.count_before = 0.0
+
+    def add(self, value: float) -> None:
+        self._latest.append(value)
+        self.total += value
+        if len(self._latest) > self.length:
+            oldest, kept = self._latest.popleft(), 1 - 1 / (20 * self.length)
+            self.total -= oldest
+            self.total_before, self.count_before = kept * self.total_before + oldest, kept * self.count_before + 1
+
+    @property
+    def rise(self) -> float:
+        """Of the mean, once there is as much to compare with."""
+        enough = self.count_before >= 0.9 * self.length
+        return self.total / self.length - self.total_before / self.count_before if enough else 0.0
 
 
 class DriftWatch:
@@ -24,39 +46,42 @@ class DriftWatch:
 
     def __init__(self, changed: Callable[[Drift], None]) -> None:
         self._changed, self._lock = changed, threading.Lock()
-        self._unknown: deque[bool] = deque(maxlen=LOOKS)
-        self._corrections: deque[int] = deque([0], maxlen=RECENT)
-        self._looks_before = self._corrections_before = 0.0
+        self._unknown, self._novelty, self._corrections = Trend(LOOKS), Trend(THINGS), Trend(RECENT)
+        self._corrected = 0
         self.drift = Drift(False, False, 0.0, 0.0)
 
-    def look(self, prediction: Prediction) -> None:
+    def look(self, prediction: Prediction, *, of_a_scene: bool = False) -> None:
+        """The looks at a scene are all alike, so a mean of many says no more than one of them."""
         with self._lock:
-            self._unknown.append(prediction.novelty > 1)
-            if len(self._corrections) == RECENT:
-                self._looks_before += 1 - self._looks_before / _MEMORY
-                self._corrections_before += self._corrections[0] - self._corrections_before / _MEMORY
-            self._corrections.append(0)
+            self._unknown.add(prediction.novelty > 1)
+            if not of_a_scene:
+                self._novelty.add(min(max(prediction.novelty, -1), 1))
+            self._corrections.add(self._corrected)
+            self._corrected = 0
             self._judge()
 
     def corrected(self) -> None:
         """A person gave one taught class where the answer was another."""
         with self._lock:
-            self._corrections[-1] += 1
+            self._corrected += 1
             self._judge()
 
     def _judge(self) -> None:
-        old, unknown, corrections = self.drift, sum(self._unknown), sum(self._corrections)
-        shifted = unknown > _END if old.input else unknown >= _BEGIN
+        old, unknown, corrections = self.drift, self._unknown.total, self._corrections.total + self._corrected
+        if old.input:
+            shifted = unknown > _END or self._novelty.rise > _RISE / 2
+        else:
+            shifted = unknown >= _BEGIN or self._novelty.rise > _RISE
         # If the rate were the same, each correction would fall among the recent looks with this probability.
-        share = RECENT / (RECENT + self._looks_before)
-        chance = _binomial_tail(corrections, corrections + round(self._corrections_before), share)
+        share = RECENT / (RECENT + self._corrections.count_before)
+        chance = _binomial_tail(corrections, corrections + self._corrections.total_before, share)
         more = corrections >= _LEAST_CORRECTIONS and chance < (50 * _CHANCE if old.corrections else _CHANCE)
         self.drift = Drift(shifted, more, unknown / LOOKS, corrections / RECENT)
         if (shifted, more) != (old.input, old.corrections):
             self._changed(self.drift)
 
 
-def _binomial_tail(least: int, trials: int, share: float) -> float:
+def _binomial_tail(least: float, trials: float, share: float) -> float:
     """The probability of `least` successes or more, by the Chernoff bound."""
     if not trials or (rate := least / trials) <= share:
         return 1.0

@@ -1,5 +1,6 @@
 """The frames most worth a label, in bounded memory. Nothing here is learned until a person labels it."""
 
+import math
 import threading
 from dataclasses import dataclass, replace
 
@@ -16,8 +17,8 @@ GROUPS, LOOK_ALIKES = 40, 6
 # Cosines. Frames this alike are shown together, and of two that are the same only one is kept.
 _ALIKE, _SAME = 0.95, 0.995
 
-# A frame whose answer is surer than this would teach next to nothing.
-_SURE = 0.95
+# A frame with less doubt than this would teach next to nothing, once its class has so many examples.
+_LEAST_DOUBT, _ENOUGH = 0.1, 20
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,9 +35,9 @@ class Group:
 
 def worth(prediction: Prediction, counts: dict[str, int]) -> float:
     """Doubt counts for more where the likely class has few examples, since that is where a label helps most."""
-    if prediction.label is not None and prediction.confidence > _SURE:
-        return 0.0
-    return float((1 - prediction.confidence) / (1 + counts.get(prediction.best or "", 0)))
+    doubt = 1 - prediction.confidence + max(prediction.novelty, 0) / 2
+    examples = counts.get(prediction.best or "", 0)
+    return 0.0 if doubt < _LEAST_DOUBT and examples >= _ENOUGH else (doubt + 1e-6) / math.sqrt(1 + examples)
 
 
 class ReviewQueue:
@@ -49,7 +50,7 @@ class ReviewQueue:
         self._seeing: tuple[object, object] | None = None
 
     def offer(self, subject: Subject, prediction: Prediction, model: Model) -> None:
-        value, width = worth(prediction, model.own_counts), model.binding.spec.dimensions
+        value, width = worth(prediction, model.readout.counts), model.binding.spec.dimensions
         with self._lock:
             self._refresh(model, 1)  # One at a time, so that no frame waits for them all.
             if not value or subject.example or subject.sight.seen_by != model.binding.spec.fingerprint:
@@ -93,6 +94,6 @@ class ReviewQueue:
         stale = [place for place, group in enumerate(self._groups) if group.judged_by is not model.edition][:most]
         answers = model.predict_all([self._groups[place].subjects[0].features for place in stale])
         for place, answer in zip(stale, answers, strict=True):
-            value = worth(answer, model.own_counts)
+            value = worth(answer, model.readout.counts)
             self._groups[place] = replace(self._groups[place], prediction=answer, worth=value, judged_by=model.edition)
         self._groups = [group for group in self._groups if group.worth]

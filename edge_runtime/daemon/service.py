@@ -151,7 +151,7 @@ class Daemon:
                 and now >= look_at
                 and (seen := self._stage.showing.prediction)
             ):
-                self._desk.drift.look(seen)
+                self._desk.drift.look(seen, of_a_scene=True)
                 look_at = now + _LOOK
             due = self._sorter.expire(now, "late" if self._stage.available and inference else "unavailable")
             if interval and now >= report_at and inference < INFERENCE_LIMIT and learning < LEARNING_LIMIT:

@@ -58,7 +58,7 @@ class Readout:
         scale = (own - RIVAL_SHARE * rivals).sum() / max(len(classes), 1) or 1
         self.sharpness = float(_SHARPNESS * len(classes) ** _CROWDING / scale)
 
-    @property
+    @cached_property
     def counts(self) -> dict[str, int]:
         return named_counts(self.classes, self.sizes)
 

@@ -6,8 +6,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from edge_runtime.demo import belt
 from tests.processes import ask, replace_picture
-from tests.samples import photographs
+from tests.samples import encoded, photographs, washers
 
 TEMPLE, FLOWER = photographs()
 AWKWARD = '<b>"a/b"#+'
@@ -149,3 +150,33 @@ def test_examples_are_uploaded_selected_moved_renamed_merged_and_forgotten(page,
         press(page, "Forget")
         press(page, "Erase")
         expect(chips).to_have_text(["some · 1"])
+
+
+def test_review_readiness_and_drift(page, start):
+    with start() as station:
+        for picture, kind in [*washers(24), (belt.picture(24), AWKWARD), (TEMPLE, AWKWARD)]:
+            station.api.post("/api/examples", params={"label": kind}, content=encoded(picture))
+        for shift in range(15):
+            station.api.post("/api/predict", content=encoded(FLOWER.crop((9 * shift, 0, 500 + 9 * shift, 400))))
+        assert station.expect("drift")["input"]
+        assert 'edge_runtime_drift{kind="input"} 1.0' in station.api.get("/metrics").text
+        page.goto(ask("link")[0]["url"])
+        expect(page.locator("#drift")).to_contain_text("The pictures have changed")
+        page.get_by_role("link", name="Review").click()
+        group = page.locator("#doubts .card").first
+        expect(group.locator("img").nth(1)).to_be_visible()
+        frames = group.locator("img").count()
+        group.get_by_role("button", name="Other").click()
+        page.locator("#dialog input").fill("flower")
+        press(page, "OK")
+        expect(group).to_contain_text(f"Taught {frames} frames as flower")
+        press(page, "Undo")
+        expect(page.locator("#toast")).to_have_text(f"Took back {frames} labels.")
+        suspect = page.locator("#suspects .card", has=page.get_by_alt_text("Example 25"))
+        suspect.get_by_role("button", name=f"Is {belt.kind_of(24)}").click()
+        expect(suspect).to_contain_text("Moved to")
+        page.get_by_role("link", name="Ready?").click()
+        expect(page.locator("#advice")).to_contain_text(f"Teach more of {AWKWARD}")
+        expect(page.locator("#readiness h2")).to_have_text(["Classes", "Learning curve", "Confusion"])
+        press(page, "Refit now")
+        expect(page.locator("#toast")).to_contain_text("too few examples")

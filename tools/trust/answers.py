@@ -107,9 +107,9 @@ def moved_camera(image):
 
 
 def drift(data, _other):
-    """How many streams of 100 pictures raise the alarm."""
+    """How many streams raise the alarm: 200 pictures as taught, then 100 others, changed or not."""
     rng = np.random.default_rng(4)
-    shown = rng.permutation(data.test)[:300]
+    shown = rng.permutation(data.test)[:500]
     streams = {"as taught": data.features[shown]}
     streams |= {
         each.__name__: features_of(data.paths[shown], data.backbone, each, True) for each in (night, moved_camera)
@@ -120,7 +120,8 @@ def drift(data, _other):
             found = {name: [] for name in streams}
             for name, rows in streams.items():
                 watch = DriftWatch(found[name].append)
-                for answer in learner.model.predict_all(rng.permutation(rows)[:100]):
+                order = rng.permutation(len(rows))
+                for answer in learner.model.predict_all([*streams["as taught"][order[:200]], *rows[order[200:300]]]):
                     watch.look(answer)
         return {name: bool(changes) for name, changes in found.items()}
 

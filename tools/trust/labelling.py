@@ -4,16 +4,18 @@ import numpy as np
 
 from edge_runtime.daemon.deciding.decider import Subject
 from edge_runtime.daemon.review import ReviewQueue
+from edge_runtime.head import Head
+from edge_runtime.vision.catalogue import manifest
 from tools.states import sight_of, taught
-from tools.trust.data import mean_of
+from tools.trust.data import balanced, mean_of
 
-BUDGETS = 15, 30, 60, 120
+BUDGETS = 15, 30, 60
 
 
 def lopsided(data, rng):
     """Six classes, each half as common as the one before, in a random order."""
     classes = rng.permutation(data.classes)[:6]
-    most = min(np.count_nonzero(data.labels[data.train] == name) for name in classes[:1])
+    most = np.count_nonzero(data.labels[data.train] == classes[0])
     return rng.permutation(data.draw(rng, {name: most >> rank for rank, name in enumerate(classes)})), classes
 
 
@@ -35,12 +37,21 @@ def from_the_queue(data, stream, budget, test):
 def queue(data, _other):
     rng = np.random.default_rng(5)
 
+    def at_random(stream, budget, classes):
+        chosen, test, width = (
+            rng.permutation(stream)[:budget],
+            data.test_of(classes),
+            manifest(data.backbone).dimensions,
+        )
+        (head := Head(width)).learn(data.features[chosen, :width], data.labels[chosen])
+        best = np.array(head.classes)[head.scores(data.features[test, :width]).argmax(axis=1)]
+        return balanced(best == data.labels[test], data.labels[test])
+
     def accuracies():
         (stream, classes), found = lopsided(data, rng), {}
         for budget in BUDGETS:
             found[f"queue {budget}"] = from_the_queue(data, stream, budget, data.test_of(classes))
-            with data.learner(rng.permutation(stream)[: 2 * budget]) as learner:
-                found[f"random {2 * budget}"] = data.accuracy(learner.model, data.test_of(classes))
+            found[f"random {2 * budget}"] = np.mean([at_random(stream, 2 * budget, classes) for _ in range(4)])
         return found
 
     yield "balanced accuracy by labels", mean_of(accuracies() for _ in range(12))
