@@ -38,6 +38,8 @@ class Keeper:
         with ExitStack() as stack:
             if not read_only:
                 stack.enter_context(writer_lock(folder))
+            self.last_word: Callable[[], None] = lambda: None  # Once the journal is closed, and still under the lock.
+            stack.callback(lambda: self.last_word())
             self.journal = Journal(folder, writable=not read_only)
             stack.callback(self._close_journal)
             self.binding = Binding(folder, self.journal, backbone, hardware)

@@ -13,6 +13,7 @@ from edge_runtime.bulk import Bulk, Lesson, source_of
 from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound
 from edge_runtime.fleet import Sharing
 from edge_runtime.head import Head, Prediction
+from edge_runtime.health import Health, Summary
 from edge_runtime.keeper import Keeper
 from edge_runtime.limits import MAX_CLASSES, MAX_EXAMPLES
 from edge_runtime.model import Model
@@ -21,6 +22,7 @@ from edge_runtime.refit.refitter import Refitter
 from edge_runtime.replay import Verification
 from edge_runtime.reports import Readiness, Refitted, Suspect
 from edge_runtime.store import folder as state_folder
+from edge_runtime.store import notes
 from edge_runtime.store.records import Example, Kind, Move, Sight, Taught, Undone, class_name
 from edge_runtime.survey import Survey
 from edge_runtime.vision import catalogue, runtime
@@ -41,13 +43,9 @@ class Status:
     backbone: BackboneSpec
     provider: str
     region: Region
-    recipe: str
-    refitting: bool
     window: int | None
     stored_bytes: int
     budget: int | None
-    fleet_devices: int
-    fleet_examples: int
 
 
 class Learner(Bulk):
@@ -82,13 +80,21 @@ class Learner(Bulk):
         return cls(Keeper(state_folder.locate(state), backbone, hardware, read_only))
 
     def close(self) -> None:
+        keeper = self._keeper
         self.refitter.stop()
         try:
-            if self._keeper.is_loaded and not self._keeper.read_only:
+            if keeper.is_loaded and not keeper.read_only:
                 with suppress(EdgeRuntimeError):  # Closed already, or damaged, which the next use reports.
-                    self._survey.leave_note()
+                    keeper.save(even_if_early=True)
+                    model = self.model
+                    self._survey.readiness(patient=True)
+                    summary = replace(self.summary(), refitting=False)
+                    # Unless another thread has slipped in a change since.
+                    keeper.last_word = lambda: (
+                        notes.write(self.folder, repr(model.edition), summary) if self.model is model else None
+                    )
         finally:
-            self._keeper.close()
+            keeper.close()
 
     def __enter__(self) -> "Learner":
         return self
@@ -251,22 +257,23 @@ class Learner(Bulk):
             provider = (
                 binding.backbone.provider if binding.is_loaded else runtime.providers(binding.hardware.provider)[0]
             )
-            edition, foreign = journal.edition(binding.spec.fingerprint), journal.members.counts()
-            own = self._counts()
-            return Status(
-                str(self.folder),
-                own | {name: own.get(name, 0) + count for name, count in sorted(foreign.items())},
-                binding.spec,
-                provider,
-                settings.region(),
-                str(edition.recipe),
-                self.refitter.is_running,
-                edition.window or None,
-                journal.database.size(),
-                settings.budget() or None,
-                len(edition.contributions),
-                foreign.total(),
-            )
+            own, foreign = self._counts(), journal.members.counts()
+            classes = own | {name: own.get(name, 0) + count for name, count in sorted(foreign.items())}
+            sizes = settings.window() or None, journal.database.size(), settings.budget() or None
+            return Status(str(self.folder), classes, binding.spec, provider, settings.region(), *sizes)
+
+    def summary(self, health: Health | None = None) -> Summary:
+        """All that `status` shows."""
+        readiness = self.readiness()
+        with self._turn:
+            now, foreign = self.status(), self._journal.members.counts().total()
+            spec, edition = now.backbone, self._journal.edition(now.backbone.fingerprint)
+        backbone = spec.name, spec.fingerprint, spec.dimensions, str(spec.preprocessing), now.provider
+        learning = now.region, str(edition.recipe), self.refitter.is_running, now.window
+        sizes = now.stored_bytes, now.budget, len(edition.contributions), foreign
+        return Summary(
+            now.state, sum(now.classes.values()), now.classes, *backbone, *learning, *sizes, readiness, health
+        )
 
     def readiness(self) -> Readiness:
         """How good each class is, estimated from its own examples."""

@@ -1,6 +1,19 @@
-"""What the product says about itself. It needs no other part, so that `status` can start quickly."""
+"""What the product says about itself. It needs no other part, and no NumPy."""
 
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    label: str | None
+    """The answer, or None for "unknown"."""
+    best: str | None
+    """The top class even so, or None while there is no class."""
+    confidence: float
+    """The probability that `label` is right, and 0 for a picture that is like no class."""
+    scores: dict[str, float]
+    novelty: float
+    """About 0 for a typical picture of its best class. Above 1 it is unknown."""
 
 
 @dataclass(frozen=True, slots=True)

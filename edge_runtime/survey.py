@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 import numpy as np
 
@@ -30,9 +29,10 @@ class Survey:
 
     def __init__(self, keeper: Keeper) -> None:
         self._keeper, self._busy = keeper, threading.Lock()
-        self._readiness: tuple[Edition, Readiness] | None = notes.read(keeper.folder)
+        note = notes.read(keeper.folder)
+        self._readiness = (note.edition, note.summary.readiness) if note else None
         self._suspects: tuple[Edition, list[Suspect]] | None = None
-        self._saved, self._rest_until = self._readiness, 0.0
+        self._rest_until = 0.0
 
     def readiness(self, *, patient: bool = False) -> Readiness:
         """Unless `patient`, it may be some seconds old in a large state."""
@@ -45,7 +45,7 @@ class Survey:
                     else keeper.journal.edition(keeper.binding.spec.fingerprint)
                 )
             start = time.monotonic()
-            if not self._readiness or (self._readiness[0] != edition and (patient or start >= self._rest_until)):
+            if not self._readiness or (self._readiness[0] != repr(edition) and (patient or start >= self._rest_until)):
                 self._readiness = keeper.at_leisure(self._assess)
                 taken = time.monotonic() - start
                 self._rest_until = start + 10 * taken * (taken > _SLOW)
@@ -57,14 +57,7 @@ class Survey:
                 self._suspects = self._keeper.at_leisure(self._suspect)
             return self._suspects[1][:limit]
 
-    def leave_note(self) -> None:
-        """So that the next `status` need not load the head."""
-        self.readiness(patient=True)
-        if self._readiness and self._readiness != self._saved:
-            with suppress(OSError):
-                notes.write(self._keeper.folder, *self._readiness)
-
-    def _assess(self) -> tuple[Edition, Readiness]:
+    def _assess(self) -> tuple[str, Readiness]:
         keeper = self._keeper
         with keeper.turn:
             model = keeper.model
@@ -79,7 +72,7 @@ class Survey:
             curve = list(learning_curve(rows, list(few.values()), recipe.ridge))
         held = HeldOut.joined(list(self._held_out(model, sample))) if sample else None
         calibrated = isinstance(judge, Judge) and judge.calibration.is_fitted
-        return model.edition, readiness(counts, calibrated, held, curve)
+        return repr(model.edition), readiness(counts, calibrated, held, curve)
 
     def _suspect(self) -> tuple[Edition, list[Suspect]]:
         with self._keeper.turn:

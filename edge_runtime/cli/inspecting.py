@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,10 +24,10 @@ from edge_runtime.cli.output import (
     with_progress,
 )
 from edge_runtime.errors import BadInput, NotFound
-from edge_runtime.reports import Readiness
 
 if TYPE_CHECKING:
-    from edge_runtime.daemon.health import Link
+    from edge_runtime.health import Link, Summary
+    from edge_runtime.reports import Readiness
     from edge_runtime.store.records import Example
 
 
@@ -76,20 +76,15 @@ def _write_out(found: "list[Example]", picture: Callable[[int], bytes], out: Pat
 
 
 def status(state: options.State = None, as_json: options.Json = False) -> None:
-    """Show the classes, whether they are ready, and how the daemon is doing."""
-    from edge_runtime.daemon.client import RemoteLearner
-    from edge_runtime.daemon.health import Summary
-
-    with options.reach(state, read_only=True) as learner:
-        now, ready = learner.status(), learner.readiness()
-        health = learner.health() if isinstance(learner, RemoteLearner) else None
-    summary = Summary.of(now, ready, health)
+    """Show how good each class is, and how the daemon is doing."""
+    now = _summary(state)
+    health = now.daemon
     if as_json:
-        emit(summary)
+        emit(now)
         return
-    say(f"State     {now.state}, {count(summary.examples, 'example')}")
-    say(f"Backbone  {summary.backbone}, {summary.dimensions} features, provider {now.provider}")
-    say(f"Input     {summary.preprocessing}")
+    say(f"State     {now.state}, {count(now.examples, 'example')}")
+    say(f"Backbone  {now.backbone}, {now.dimensions} features, provider {now.provider}")
+    say(f"Input     {now.preprocessing}")
     say(f"Region    {now.region}")
     say(
         f"Head      {now.recipe}"
@@ -107,12 +102,28 @@ def status(state: options.State = None, as_json: options.Json = False) -> None:
         say(f"Drift     {health.drift}")
     say("")
     if now.classes:
-        _show_readiness(ready, now.classes)
+        _show_readiness(now.readiness, now.classes)
     else:
         show_classes({})
 
 
-def _show_readiness(ready: Readiness, counts: dict[str, int]) -> None:
+def _summary(state: Path | None) -> "Summary":
+    """From the daemon or from the last writer's note if there is one, since loading a learner takes longer."""
+    from edge_runtime.daemon.channel import Channel
+    from edge_runtime.health import Summary
+    from edge_runtime.store import notes
+    from edge_runtime.store.folder import locate
+
+    if channel := Channel.connect(folder := locate(state)):
+        with closing(channel):
+            return channel.call("summary", Summary)
+    if noted := notes.current(folder):
+        return noted
+    with options.reach(state, read_only=True) as learner:
+        return learner.summary()
+
+
+def _show_readiness(ready: "Readiness", counts: dict[str, int]) -> None:
     rows = (
         [name, counts.get(name, 0), share(each.accuracy), each.mistaken_for or "", "yes" * (name in ready.needs_more)]
         for name, each in ready.classes.items()

@@ -13,7 +13,7 @@ def suspects(
     state: options.State = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the examples whose labels the others contradict, the most doubtful first."""
+    """List the labels that the other examples contradict."""
     with options.reach(state, read_only=True) as learner:
         found = learner.suspects(limit)
     if as_json:
@@ -44,7 +44,7 @@ def refit(
     state: options.State = None,
     as_json: options.Json = False,
 ) -> None:
-    """Look for a better model now, at low priority, and swap it in if it validates better."""
+    """Look for a better model now. It is swapped in if it validates better."""
     from edge_runtime.binding import resolve
 
     choice = options.backbone_choice(backbone, mean, std, size, bgr)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from edge_runtime.daemon import wire
+from edge_runtime.daemon import channel, wire
 from edge_runtime.errors import BadInput, EdgeRuntimeError
 from edge_runtime.learner import Learner
 
@@ -28,7 +28,7 @@ class ControlServer:
         self._places = threading.Semaphore(MAX_CLIENTS)
         self._socket = socket.socket(socket.AF_UNIX)
         try:
-            with wire.address(learner.folder) as address:
+            with channel.address(learner.folder) as address:
                 Path(address).unlink(missing_ok=True)
                 self._socket.bind(address)
                 Path(address).chmod(0o660)  # Nobody can connect before `listen`.
@@ -44,7 +44,7 @@ class ControlServer:
                 threading.Thread(target=self._serve, args=[client], name="command", daemon=True).start()
 
     def stop(self) -> None:
-        with suppress(OSError), wire.address(self._learner.folder) as address:
+        with suppress(OSError), channel.address(self._learner.folder) as address:
             Path(address).unlink()
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
@@ -53,7 +53,7 @@ class ControlServer:
     def _serve(self, client: socket.socket) -> None:
         with suppress(EOFError, OSError), client, client.makefile("rwb") as stream:
             while True:
-                request = wire.receive(stream)
+                request = channel.receive(stream)
                 try:
                     reply = "", self._execute(*request)
                 except EdgeRuntimeError as error:
@@ -61,7 +61,7 @@ class ControlServer:
                 except Exception as error:
                     log.exception("The command %s failed.", request[0])
                     reply = (EdgeRuntimeError.__name__, f"The daemon failed at this command: {error!r}. See its log.")
-                wire.send(stream, *reply)
+                channel.send(stream, *reply)
         self._places.release()
 
     def _execute(self, name: str, body: msgspec.Raw) -> object:

@@ -11,12 +11,12 @@ from edge_runtime.daemon import events
 from edge_runtime.daemon.deciding.decider import Subject
 from edge_runtime.daemon.drift import DriftWatch
 from edge_runtime.daemon.gallery import Gallery
-from edge_runtime.daemon.health import Drift, Health, Storage
 from edge_runtime.daemon.meters import Meters
 from edge_runtime.daemon.settings import Settings
 from edge_runtime.daemon.stage import Stage
 from edge_runtime.errors import NotFound
 from edge_runtime.head import Prediction
+from edge_runtime.health import Drift, Health, Storage, Summary
 from edge_runtime.learner import Learner
 from edge_runtime.model import Model
 from edge_runtime.reports import Refitted
@@ -108,6 +108,9 @@ class Desk:
         if not (self._capture and self._capture.newest and self.stage.available):
             raise NotFound("There is no camera, or it is unavailable.")
         return small_jpeg(self._capture.newest.render((360, 360)))
+
+    def summary(self) -> Summary:
+        return self.learner.summary(self.health())
 
     def health(self) -> Health:
         devices = {device.name: device.problem for device in self.devices}

@@ -5,8 +5,8 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from edge_runtime.daemon.health import Drift
 from edge_runtime.head import Prediction
+from edge_runtime.health import Drift
 
 # Of the latest looks, so many must be unknown to begin an alarm, and so few to end it. About one is usual.
 LOOKS, _BEGIN, _END = 40, 12, 4

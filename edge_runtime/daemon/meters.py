@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, Pro
 from prometheus_client.core import GaugeMetricFamily
 
 from edge_runtime.daemon import events
-from edge_runtime.daemon.health import Health
+from edge_runtime.health import Health
 
 _PREFIX = "edge_runtime"
 _BUCKETS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5

@@ -16,7 +16,6 @@ from edge_runtime.daemon.deciding.sorter import Sorter
 from edge_runtime.daemon.desk import Desk
 from edge_runtime.daemon.frame_loop import FrameLoop
 from edge_runtime.daemon.gallery import Gallery
-from edge_runtime.daemon.health import Link
 from edge_runtime.daemon.meters import Meters
 from edge_runtime.daemon.mqtt import FleetLink, MqttBridge
 from edge_runtime.daemon.panels import Panels
@@ -26,6 +25,7 @@ from edge_runtime.daemon.stage import STALE, Stage
 from edge_runtime.daemon.upkeep import Upkeep
 from edge_runtime.daemon.web import WebServer
 from edge_runtime.errors import BadInput, EdgeRuntimeError
+from edge_runtime.health import Link
 from edge_runtime.learner import Learner
 from edge_runtime.vision.cameras import Capture, Source
 from firmware_bridge.panel import Input, Panel, Press
@@ -91,7 +91,7 @@ class Daemon:
                 start("upkeep", (upkeep := Upkeep(self._desk)).run, upkeep.stop)
             try:
                 own: dict[str, Callable[..., object]] = {
-                    "health": self._desk.health,
+                    "summary": self._desk.summary,
                     "link": self.link,
                     "refit": self._desk.refit,
                 }

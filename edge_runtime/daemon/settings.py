@@ -17,6 +17,7 @@ Share = Annotated[float, Meta(gt=0, lt=1)]
 
 class Frames(Struct, frozen=True, tag="frames", tag_field="mode"):
     rate: Rate = 10
+    still_rate: Rate = 4
 
 
 class State(Struct, frozen=True, tag="state", tag_field="mode"):

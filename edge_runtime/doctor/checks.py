@@ -35,7 +35,7 @@ def examine(settings: Settings, person: Person | None) -> Iterator[Finding]:
         with closing(daemon):
             yield _attempt("state", partial(_state, daemon, settings))
             yield Finding("model", True, f"{daemon.status().backbone.name} runs on {daemon.status().provider}")
-            for name, problem in daemon.health().devices.items():
+            for name, problem in daemon.summary().daemon.devices.items():
                 yield Finding(name, not problem, problem or "works, says the running daemon")
         yield Finding("wiring", None, "stop the daemon to walk through it: sudo systemctl stop edge-runtime")
         return

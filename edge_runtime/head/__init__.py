@@ -1,6 +1,7 @@
 """The classifier on top of a backbone's features."""
 
 from edge_runtime.head.centred import Head
-from edge_runtime.head.readout import Prediction, Readout
+from edge_runtime.head.readout import Readout
+from edge_runtime.reports import Prediction
 
 __all__ = ["Head", "Prediction", "Readout"]

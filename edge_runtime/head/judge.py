@@ -13,9 +13,10 @@ from edge_runtime.head.centred import Head
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.held_out import Columns, HeldOut, held_out
 from edge_runtime.head.prior import with_constant
-from edge_runtime.head.readout import NO_ANSWER, Prediction, answer, log_odds, logistic
+from edge_runtime.head.readout import NO_ANSWER, answer, log_odds, logistic
 from edge_runtime.lsq.frozen import Moment
 from edge_runtime.lsq.layout import Array
+from edge_runtime.reports import Prediction
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,6 +1,5 @@
 """Turns ridge weights into scores that are fair to rare classes, and scores into an answer."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from edge_runtime.head.examples import finite_rows, named_counts, unit_rows
 from edge_runtime.lsq.layout import Array
+from edge_runtime.reports import Prediction
 
 # Without this share of the other classes' scores, 200 good parts against 3 defects reject many good ones.
 RIVAL_SHARE = 0.4
@@ -21,19 +21,6 @@ _SHARPNESS, _CROWDING = 3.6, 0.23
 # With no examples to calibrate on, a picture is unknown if it is less than half as like its best class
 # as that class's examples are.
 _FAMILIAR_SHARE = 0.5
-
-
-@dataclass(frozen=True, slots=True)
-class Prediction:
-    label: str | None
-    """The answer, or None for "unknown"."""
-    best: str | None
-    """The top class even so, or None while there is no class."""
-    confidence: float
-    """The probability that `label` is right, and 0 for a picture that is like no class."""
-    scores: dict[str, float]
-    novelty: float
-    """About 0 for a typical picture of its best class. Above 1 it is unknown."""
 
 
 NO_ANSWER = Prediction(None, None, 0.0, {}, 0.0)

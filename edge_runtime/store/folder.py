@@ -16,7 +16,7 @@ SERVICE_STATE = Path("/var/lib/edge-runtime")
 
 JOURNAL = "journal.sqlite"
 CHECKPOINT = "checkpoint.bin"
-READINESS = "readiness.bin"
+NOTE = "status.note"
 FITS = "adjust"
 OWN_BACKBONES = "backbone*.onnx"
 REFIT = "refit"

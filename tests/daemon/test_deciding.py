@@ -9,10 +9,10 @@ from edge_runtime.daemon import events
 from edge_runtime.daemon.deciding.decider import Eye, Showing, Subject
 from edge_runtime.daemon.deciding.parts import PartWatcher
 from edge_runtime.daemon.deciding.sorter import Sorter
-from edge_runtime.daemon.deciding.steady import SteadyState
+from edge_runtime.daemon.deciding.steady import EveryFrame, SteadyState
 from edge_runtime.daemon.deciding.visits import VisitWatcher
 from edge_runtime.daemon.gallery import Gallery
-from edge_runtime.daemon.settings import Output, Parts, Settings, State, Visits
+from edge_runtime.daemon.settings import Frames, Output, Parts, Settings, State, Visits
 from edge_runtime.daemon.stage import Stage
 from edge_runtime.demo import belt
 from edge_runtime.errors import BadInput
@@ -67,6 +67,13 @@ def test_a_state_ignores_a_blip_and_follows_a_change(eye):
     shown = replay(SteadyState(State()), eye, [TEMPLE] * 4 + [FLOWER] * 3 + [TEMPLE] * 4 + [FLOWER] * 8)
     assert [each.prediction.label for each in shown] == ["temple"] * 9 + ["flower"]
     assert eye.predict(shown[1].subject.features).label == "flower"
+
+
+def test_every_frame_rests_on_a_still_scene_and_wakes_when_it_moves(eye):
+    decider = EveryFrame(Frames())
+    replay(decider, eye, grainy(TEMPLE, 100), rate=10)
+    assert eye.looks < 26
+    assert [each.prediction.label for each in replay(decider, eye, [FLOWER] * 12, 10, 10)][-9:] == ["flower"] * 9
 
 
 def test_a_still_scene_is_hardly_looked_at(eye):

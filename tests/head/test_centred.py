@@ -69,7 +69,7 @@ def test_classes_that_look_the_same_give_unknown():
 
 def test_three_examples_hold_their_own_against_many():
     features, digits = load_digits(return_X_y=True)
-    balanced, of_the_many, _ = evaluate(features, digits.astype(str), [120, 3])
+    balanced, of_the_many = evaluate(features, digits.astype(str), [120, 3])
     assert balanced > 0.9
     assert of_the_many > 0.95
 

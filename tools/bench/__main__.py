@@ -1,7 +1,8 @@
 """Measures the product beside the alternatives, on this machine, with one thread.
 
-    python -m tools.bench [update] [head] [pictures] [press] [--photos FOLDER]
+    python -m tools.bench [SUITE…] [--photos FOLDER]
 
+The suites are update, head, pictures, press, start, refit, interfaces and footprint, and scale if it is named.
 With --photos, a folder of classes, it also measures accuracy.
 """
 
@@ -10,7 +11,7 @@ import importlib
 import os
 from pathlib import Path
 
-SUITES = ("update", "head", "pictures", "press")
+SUITES = ("update", "head", "pictures", "press", "start", "refit", "interfaces", "footprint")
 
 
 def main():
@@ -19,7 +20,7 @@ def main():
     parser.add_argument("--photos", type=Path)
     parser.add_argument("--backbone", default="fast", help="for the accuracy")
     arguments = parser.parse_args()
-    if strays := set(arguments.suites) - set(SUITES):
+    if strays := set(arguments.suites) - {*SUITES, "scale"}:
         parser.error(f"no suite {strays.pop()}")
     # Before NumPy loads. The peers get the best BLAS kernels that this CPU has.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -35,4 +36,5 @@ def main():
         importlib.import_module("tools.bench.accuracy").report(arguments.photos, arguments.backbone)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from edge_runtime.head import Head
+from edge_runtime.head.examples import unit_rows
 from tools.features import features_of, labelled
 
 DRAWS = 30
@@ -30,7 +31,7 @@ def draw(rng, labels, counts):
 
 
 def evaluate(features, labels, counts, seed=0):
-    """Means over the draws: balanced accuracy, recall of the first class, and the share of unknowns."""
+    """Means over the draws: balanced accuracy, and recall of the first class."""
     rng = np.random.default_rng(seed)
     results = []
     for _ in range(DRAWS):
@@ -42,14 +43,18 @@ def evaluate(features, labels, counts, seed=0):
             np.mean([answer.best == labels[test[0]] for answer in group])
             for test, group in zip(tests, answers, strict=True)
         ]
-        unknown = np.mean([answer.label is None for group in answers for answer in group])
-        results.append((np.mean(recalls), recalls[0], unknown))
+        results.append((np.mean(recalls), recalls[0]))
     return np.mean(results, axis=0)
 
 
 def report(folder, backbone):
+    from tools.bench import online
+
     paths, labels = labelled(folder)
     features = features_of(paths, backbone)
-    print("| examples | balanced accuracy | first class right | unknown |\n|---|---:|---:|---:|")
+    print("| examples | balanced accuracy | first class right |\n|---|---:|---:|")
     for name, counts in profiles(len(set(labels))).items():
         print(f"| {name} |", *(f"{share:.1%} |" for share in evaluate(features, labels, counts)))
+    print("\n| learning a stream of 400 | right before learning |\n|---|---:|")
+    for name, share in online.accuracies(unit_rows(features, features.shape[1]), labels):
+        print(f"| {name} | {share:.1%} |", flush=True)

@@ -1,9 +1,9 @@
 """Learning one example and then scoring one, beside the backbone and beside other online learners."""
 
 import numpy as np
-from sklearn.linear_model import SGDClassifier
 
 from edge_runtime.head import Head
+from tools.bench import online
 from tools.bench.timing import Result, race, unit_rows
 from tools.features import load_backbone
 
@@ -25,7 +25,6 @@ def run():
     stream = [(row[None], [str(rng.choice(CLASSES))]) for row in rows]
     small, large, backbone = taught(rng, 100), taught(rng, 50_000), load_backbone("fast")
     tensor = {"pictures": backbone.preprocessing.tensor(backbone.blank().pixels)}
-    sgd = SGDClassifier("log_loss").partial_fit(*stream[0], classes=CLASSES)
 
     def feed(learn, score):
         for features, labels in stream:
@@ -40,9 +39,16 @@ def run():
         from_a_hundred,
         lambda: feed(large.learn, large.scores),
         lambda: [backbone.session.run(None, tensor) for _ in range(STEPS)],
-        lambda: feed(sgd.partial_fit, sgd.decision_function),
     )
-    few, many, network, partial_fit = (seconds / STEPS for seconds in times)
+    few, many, network = (seconds / STEPS for seconds in times)
     yield Result("learn one, score one", "one run of `fast`", few, network)
-    yield Result("learn one, score one", "scikit-learn's `partial_fit`", few, partial_fit)
     yield Result("the same with 50,000 stored", "with 100 stored", many, few)
+    labels = [label for _, (label,) in stream]
+    for name, kind in online.PEERS.items():
+        steps = 30 if kind is online.StreamingLda else STEPS
+        times = race(
+            online.stream(online.Ours, None, rows, labels),
+            online.stream(kind, kind.SETTINGS[0], rows[:steps], labels[:steps]),
+            rounds=3,
+        )
+        yield Result("learn one, predict one, from nothing", name, times[0] / (STEPS - 1), times[1] / (steps - 1))

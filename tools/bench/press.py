@@ -2,12 +2,10 @@
 
 import os
 import statistics
-import tempfile
 import threading
 import time
 import tty
 import warnings
-from pathlib import Path
 
 import numpy as np
 from sklearn.neural_network import MLPClassifier
@@ -17,6 +15,7 @@ from edge_runtime.daemon.service import Daemon
 from edge_runtime.daemon.settings import Frames, Settings
 from edge_runtime.vision.cameras.source import Source, encoded
 from tools.bench.pictures import photograph
+from tools.bench.station import scratch
 from tools.bench.timing import Result, race, unit_rows
 from tools.states import fill
 
@@ -36,7 +35,7 @@ def time_presses(learner):
                 pass
             yield render
 
-    settings = Settings(serial=os.ttyname(far), http="off", buttons={1: "0"}, decide=Frames(1000))
+    settings = Settings(serial=os.ttyname(far), http="off", buttons={1: "0"}, decide=Frames(1000, still_rate=1000))
     daemon = Daemon(learner, settings, Source("bench", frames), lambda _: None)
     (thread := threading.Thread(target=daemon.run)).start()
     times = []
@@ -58,12 +57,11 @@ def time_presses(learner):
 def run():
     rng = np.random.default_rng(0)
     features, labels = unit_rows(rng, STORED, 2112).astype(np.float32), rng.integers(0, 6, STORED).astype(str)
-    # Not in /tmp, which may be memory.
-    with tempfile.TemporaryDirectory(dir=Path.home()) as state:
+    with scratch() as state:
         fill(state, features, labels)
         with Learner.open(state, threads=1) as learner:
             ours = time_presses(learner)
     warnings.filterwarnings("ignore", module="sklearn")
     dense = MLPClassifier([128], batch_size=32, max_iter=50, n_iter_no_change=50)
-    (theirs,) = race(lambda: dense.fit(features, labels), rounds=1)
+    (theirs,) = race(lambda: dense.fit(features[:, :1432], labels), rounds=3)
     yield Result("press to durable ACK, 2,000 stored", "128-unit dense head, 50 epochs", ours, theirs)

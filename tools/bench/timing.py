@@ -1,7 +1,9 @@
 """Times rivals side by side, so that a ratio holds even when the machine's speed wanders."""
 
+import os
 import statistics
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -25,15 +27,31 @@ def duration(seconds):
     return f"{seconds * scale:.3g} {unit}"
 
 
-def race(*rivals, rounds=7):
-    """The median time of each rival over rounds that alternate between them, after one to warm up."""
+def race(*rivals, rounds=7, tidy=False):
+    """The median time of each rival over rounds that alternate between them, after one to warm up.
+
+    With `tidy`, the first rival returns a function that undoes its work, which is not timed.
+    """
     times = [[] for _ in rivals]
     for _ in range(rounds + 1):
         for rival, taken in zip(rivals, times, strict=True):
             start = time.perf_counter()
-            rival()
+            result = rival()
             taken.append(time.perf_counter() - start)
+            if tidy and rival is rivals[0]:
+                result()
     return [statistics.median(taken[1:]) for taken in times]
+
+
+@contextmanager
+def one_core():
+    """So that work in bulk cannot win by using more of them."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def unit_rows(rng, count, width):

@@ -65,10 +65,20 @@ def compare(unknowns, block, steps, peer, name, peer_steps=None):
     return Result(f"add {block} × {unknowns}", name, our_time / steps, their_time / peer_steps)
 
 
+def beside_one_read(unknowns, steps=256):
+    """The read is BLAS's sum over as many doubles as the triangle has, as warm in the cache as they stay."""
+    rng, triangle = np.random.default_rng(0), np.ones(unknowns * (unknowns + 1) // 2)
+    batches = [(unit_rows(rng, 1, unknowns), rng.standard_normal((1, OUTPUTS))) for _ in range(steps)]
+    fit = LeastSquares(unknowns, OUTPUTS, RIDGE)
+    times = race(lambda: [fit.add(*batch) for batch in batches], lambda: [blas.dasum(triangle) for _ in batches])
+    return Result(f"add 1 × {unknowns}", "one read of the triangle", *(seconds / steps for seconds in times))
+
+
 def run():
-    for unknowns in (512, 1432, 2048):
-        yield compare(unknowns, 1, 2048, Level2, "dsymv + dsyr + dger")
+    for unknowns in (512, 1024, 1432, 2048, 4096):
+        yield compare(unknowns, 1, 2048 if unknowns < 2048 else 256, Level2, "dsymv + dsyr + dger")
+        yield beside_one_read(unknowns)
     yield compare(1432, 1, 1024, Products, "d × d products", peer_steps=2)
     for unknowns in (512, 1432, 2048):
-        for block in (32, 49, 128, 1000):
+        for block in (32, 49, 1000):
             yield compare(unknowns, block, max(2, 1024 // block), Level3, "dsymm + dsyrk")

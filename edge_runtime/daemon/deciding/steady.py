@@ -11,6 +11,9 @@ from edge_runtime.vision.cameras import Frame
 # Even a still scene gets a look this often, for changes that are too small to count as motion.
 _REFRESH = 5.0
 
+# In mode `frames`, a scene is still after this long, and then gets a look this often.
+_SETTLED = 2.0
+
 
 class Pace:
     """Picks the frames to work on, at most `rate` a second on average."""
@@ -27,18 +30,35 @@ class Pace:
 
 
 class EveryFrame(Decider):
+    """A scene that has stood still for a while is mostly just glanced at, until it moves again."""
+
     def __init__(self, settings: Frames) -> None:
-        self._pace = Pace(settings.rate)
+        self._pace, self._glances = Pace(settings.rate), Pace(min(settings.still_rate, settings.rate))
+        self._may_rest = settings.still_rate < settings.rate
         self._last: Frame | None = None
+        self._reference: Thumbnail | None = None
+        self._moved_at = -math.inf
 
     def step(self, frames: Sequence[Frame], eye: Eye, now: float) -> Iterator[Showing]:
-        if not frames or not self._pace.is_due(frame := frames[-1]):
+        if (
+            not frames
+            or not self._pace.is_due(frame := frames[-1])
+            or (self._last and frame.render is self._last.render)
+        ):
             return
-        if not self._last or frame.render is not self._last.render:
-            sight = eye.look(frame)
-            self._pace.done(frame)
-            self._last = frame
-            yield self._show(Showing(Subject(sight), eye.predict(sight.features), holds_outputs=True))
+        if self._may_rest and self._glances.is_due(frame):
+            thumbnail = eye.glance(frame)
+            self._glances.done(frame)
+            if self._reference is None or changed(thumbnail, self._reference).any():
+                self._reference, self._moved_at = thumbnail, frame.at
+        if self._may_rest and self._last and frame.at - self._last.at < _SETTLED < frame.at - self._moved_at:
+            return
+        sight, before = eye.look(frame), self.showing and self.showing.prediction
+        self._pace.done(frame)
+        self._last, prediction = frame, eye.predict(sight.features)
+        if before and before.label != prediction.label:
+            self._moved_at = frame.at
+        yield self._show(Showing(Subject(sight), prediction, holds_outputs=True))
 
 
 class SteadyState(Decider):

@@ -18,6 +18,9 @@ REPEAT_WINDOW = 2.0
 
 _MAX_PAYLOAD = 2048
 
+# In any one second. Past this a command is refused, and past twice this it gets no answer either.
+MAX_RATE = 200
+
 
 class Command(msgspec.Struct, forbid_unknown_fields=True):
     id: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
@@ -31,15 +34,22 @@ class Commands:
         self._desk, self._presses, self._topics, self._publish = desk, presses, topics, publish
         self._last: tuple[str, bytes] | None = None
         self._last_at = -math.inf
+        self._second, self._count = 0, 0
 
     def receive(self, topic: str, payload: bytes, *, retained: bool, now: float) -> None:
         # A retained command comes again at every connection, and an empty message only clears one.
         if retained or not payload:
             return
+        self._second, self._count = int(now), 1 + self._count * (int(now) == self._second)
+        if self._count > 2 * MAX_RATE:
+            return
         try:
             command = self._parse(topic, payload)
         except (ValueError, msgspec.DecodeError) as error:
             self._answer(None, False, str(error))
+            return
+        if self._count > MAX_RATE:
+            self._answer(command.id or None, False, f"more than {MAX_RATE} commands a second; send them more slowly")
             return
         if not command.id:
             is_repeat = (topic, payload) == self._last and now - self._last_at < REPEAT_WINDOW

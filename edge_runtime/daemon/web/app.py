@@ -13,11 +13,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from edge_runtime.daemon.desk import Desk
-from edge_runtime.daemon.health import Summary
 from edge_runtime.daemon.web import reviewing, shapes, teaching, watching
 from edge_runtime.daemon.web.guard import PAGE, SIGN_IN, Guard, refusal
 from edge_runtime.daemon.web.keys import Keys
 from edge_runtime.errors import BadInput, EdgeRuntimeError, NotAPress, NotFound, StateBusy, StorageError
+from edge_runtime.health import Summary
 
 _STATUSES = {BadInput: 400, NotFound: 404, NotAPress: 409, StateBusy: 409, StorageError: 507, EdgeRuntimeError: 500}
 
@@ -83,7 +83,7 @@ def _own_routes(desk: Desk, keys: Keys) -> APIRouter:
 
     @router.get("/api/status")
     def status() -> Summary:
-        return Summary.of(desk.learner.status(), desk.learner.readiness(), desk.health())
+        return desk.summary()
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> Response:

@@ -14,10 +14,10 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from edge_runtime.daemon.desk import Desk
-from edge_runtime.daemon.health import Link
 from edge_runtime.daemon.web.app import build
 from edge_runtime.daemon.web.keys import CODE_MINUTES, Keys
 from edge_runtime.errors import BadInput
+from edge_runtime.health import Link
 from edge_runtime.vision.backbone import default_threads
 
 MAX_CONNECTIONS = 128

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from edge_runtime.daemon.health import Drift
 from edge_runtime.head import Prediction
+from edge_runtime.health import Drift
 from edge_runtime.store.records import Taught
 from edge_runtime.vision.region import Region
 

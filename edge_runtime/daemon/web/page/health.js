@@ -25,7 +25,7 @@ function cards({ examples, backbone, provider, budget, fleet_devices: others, da
       ["Budget", budget ? size(budget) : "None"],
     ]),
     card("Drift", [
-      ["Pictures and corrections", condition(driftOf(drift))],
+      ["Now", condition(driftOf(drift))],
       ["Unknown lately", percent(drift.unknown_rate)],
       ["Corrected lately", percent(drift.correction_rate)],
     ]),

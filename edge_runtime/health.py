@@ -1,10 +1,8 @@
-"""What `status` and `link` tell, on the command line and over HTTP alike."""
+"""What `status` and `link` tell, on the command line and over HTTP alike. It needs no NumPy."""
 
 from dataclasses import dataclass
 
-from edge_runtime.head import Prediction
-from edge_runtime.learner import Status
-from edge_runtime.reports import Readiness
+from edge_runtime.reports import Prediction, Readiness
 from edge_runtime.vision.region import Region
 
 
@@ -62,15 +60,6 @@ class Summary:
     fleet_examples: int
     readiness: Readiness
     daemon: Health | None
-
-    @classmethod
-    def of(cls, status: Status, readiness: Readiness, health: Health | None) -> "Summary":
-        spec = status.backbone
-        backbone = spec.name, spec.fingerprint, spec.dimensions, str(spec.preprocessing), status.provider
-        learning = status.region, status.recipe, status.refitting, status.window
-        sizes = status.stored_bytes, status.budget, status.fleet_devices, status.fleet_examples
-        examples = sum(status.classes.values())
-        return cls(status.state, examples, status.classes, *backbone, *learning, *sizes, readiness, health)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,62 @@
+"""The daemon's memory, CPU and flash writes, with a 1080p stream, a viewer of the page and MQTT."""
+
+import threading
+import time
+from contextlib import closing, contextmanager
+
+import httpx
+
+from tests.webcam import Webcam
+from tools.bench.pictures import photograph
+from tools.bench.station import scratch, station, stocked, usage
+
+LABELS = 1100
+
+
+@contextmanager
+def viewer(api):
+    """Asks as the page does."""
+
+    def watch():
+        revision = None
+        with httpx.Client(base_url=api.base_url, headers=api.headers, timeout=60, trust_env=False) as page:
+            while not leaving.is_set():
+                revision = page.get("/api/live", params={"after": revision} if revision else {}).json()["revision"]
+
+    leaving, thread = threading.Event(), threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        thread.join()
+
+
+def at_rest(pid):
+    time.sleep(5)
+    before, _, after = usage(pid), time.sleep(20), usage(pid)
+    share, written = (after.seconds - before.seconds) / 20, after.written - before.written
+    return f"{after.resident / 1e6:.0f} MB resident, {share:.1%} of a core, {written} bytes written"
+
+
+def run():
+    yield "\n| daemon | |\n|---|---|"
+    frames = [photograph((1920, 1080), seed) for seed in range(8)]
+    with scratch() as folder, closing(Webcam(frames, rate=15)) as camera:
+        stocked(folder / "state", 200)
+        (config := folder / "config.toml").write_text("refit.after = 15")
+        with station(folder, camera.url, "--config", config) as there, viewer(there.api):
+            pid = there.daemon.process.pid
+            there.daemon.expect("refit")
+            yield f"| on a still scene | {at_rest(pid)} |"
+            before = usage(pid)
+            for seed in range(LABELS):
+                picture = photograph((640, 360), seed)
+                there.api.post("/api/examples", params={"label": seed % 6}, content=picture).raise_for_status()
+            for path in ("status", "review", "suspects"):
+                there.api.get(f"/api/{path}").raise_for_status()
+            kept = len(there.api.get(f"/api/examples/{LABELS}/picture").content)
+            each = (usage(pid).written - before.written) / LABELS
+            yield f"| {LABELS:,} labels with a picture of {kept / 1e3:.0f} KB | {each / 1e3:.0f} KB written for each |"
+            there.daemon.expect("refit")
+            yield f"| after those, every view and a refit | {at_rest(pid)} |"
