@@ -15,7 +15,7 @@ from edge_runtime.binding import Binding
 from edge_runtime.errors import BadInput, StorageError
 from edge_runtime.files import make_folder, sync_folder, write_atomically
 from edge_runtime.keeper import Keeper
-from edge_runtime.store.folder import CHECKPOINT, FITS, JOURNAL, OWN_BACKBONES, RESTORE
+from edge_runtime.store.folder import CHECKPOINT, FITS, JOURNAL, OWN_BACKBONES, RESTORE, TALLY
 from edge_runtime.store.journal import Journal
 
 _MARK = b"EDGEBACK"
@@ -97,7 +97,9 @@ def install(keeper: Keeper) -> tuple[int, str | None]:
                 # Each network keeps a file of its own until the commit, so a power cut leaves either state whole.
                 name = path.name if path.parent != unpacked else Binding.file_name(path.read_bytes())
                 write_atomically(target.with_name(name), [path.read_bytes()])
-            (folder / CHECKPOINT).unlink(missing_ok=True)
+            for name in (CHECKPOINT, TALLY):
+                (folder / name).unlink(missing_ok=True)
+            sync_folder(folder)
             journal.database.replace_with(source.database)
             keeper.reload(Binding(folder, journal, None, keeper.binding.hardware))
             return sum(journal.counts().values()), str(kept) if kept else None

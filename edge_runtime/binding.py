@@ -66,6 +66,13 @@ class Binding:
                 if chosen.spec.weights == self._stored.weights
                 else Prepared(self._stored)
             )
+        elif not self._stored and (ids := journal.ids_after(0, 1)):
+            widths = chosen.spec.dimensions, chosen.spec.dimensions + chosen.spec.stages
+            if choice is None or len(journal.contents.all_features(ids[0])) not in widths:
+                raise BackboneError(
+                    f"{folder} has lost the name of its backbone. "
+                    "Give the one that it was taught with: `edge-runtime repair --backbone NAME|FILE.onnx`."
+                )
         self._choose(chosen)
 
     @staticmethod

@@ -15,6 +15,7 @@ from edge_runtime.head.recipe import Recipe
 from edge_runtime.lsq.layout import Array
 from edge_runtime.model import Model
 from edge_runtime.replay import Replica, blocks
+from edge_runtime.store import tally
 from edge_runtime.store.folder import CHECKPOINT, REFIT, writer_lock
 from edge_runtime.store.journal import Journal
 from edge_runtime.vision.backbone import default_threads
@@ -40,8 +41,11 @@ class Keeper:
                 stack.enter_context(writer_lock(folder))
             self.last_word: Callable[[], None] = lambda: None  # Once the journal is closed, and still under the lock.
             stack.callback(lambda: self.last_word())
+            self._tallied = tally.read(folder)
             self.journal = Journal(folder, writable=not read_only)
             stack.callback(self._close_journal)
+            if (lost := self._tallied - self.journal.position().number) > 0:
+                raise self.journal.database.damaged(f"its latest {lost} changes are gone, with its write-ahead log")
             self.binding = Binding(folder, self.journal, backbone, hardware)
             if not read_only:
                 shutil.rmtree(folder / REFIT, ignore_errors=True)
@@ -82,12 +86,15 @@ class Keeper:
                 if receipt:
                     self.journal.add_receipt(receipt)
             replica.catch_up()
+            if self._tallied != (number := replica.model.edition.position.number):
+                tally.write(self.folder, number)
+                self._tallied = number
             self._publish()
 
     def reload(self, binding: Binding) -> None:
         """Start again from the checkpoint and the journal. The old model answers until that is done."""
         with self.turn:
-            self.binding = binding
+            self.binding, self._tallied = binding, 0
             try:
                 self._replica = Replica(self.folder / CHECKPOINT, self.journal, binding)
             except BaseException:

@@ -230,6 +230,8 @@ class Learner(Bulk):
 
     def examples(self, label: str | None = None) -> list[Example]:
         with self._turn:
+            if label is None:
+                self._journal.check("examples")
             return self._journal.examples(None if label is None else self._existing(label))
 
     def latest_examples(self, label: str | None, before: int, limit: int) -> list[Example]:

@@ -1,6 +1,7 @@
 """Keeps a head equal to the journal. A start, a new label, an undo and a fleet's news are all the same replay."""
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -58,10 +59,17 @@ class Replica:
             self._head = new_head(binding, now.recipe)
             self._edition = None if now.position.number else self._edition
         del saved
+        # A damaged history must not reach the head: it has to lead to the labels that the examples have.
+        if self._edition and not journal.bears_out(journal.moves_since(self._edition.position) or []):
+            self._edition = None
         self._witnesses = Witnesses(journal.selection, self._rows)
         self._foreign: tuple[tuple[int, ...], Counter[str]] = (), Counter()
         self._unsaved = 0
-        self.catch_up()
+        with journal.database.reading():
+            self.catch_up()
+            most = self.model.edition.window or math.inf
+            if self.model.own_counts != {name: min(count, most) for name, count in journal.counts().items()}:
+                self.rebuild()
 
     @property
     def has_unsaved(self) -> bool:

@@ -107,26 +107,34 @@ def region(
     )
 
 
-def repair(state: options.State = None, as_json: options.Json = False) -> None:
+def repair(
+    backbone: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE.onnx", help="If the damage has hidden which one it was.")
+    ] = None,
+    state: options.State = None,
+    as_json: options.Json = False,
+) -> None:
     """Solve the head again from the journal. A damaged journal is set aside, and its readable examples kept."""
     from edge_runtime.store.folder import locate, writer_lock
     from edge_runtime.store.salvage import salvage
 
     try:
-        with options.reach(state) as learner:
+        with options.reach(state, backbone=backbone) as learner:
             learner.rebuild()
             checked = learner.verify()
     except StateDamaged:
         pass
     else:
         sentence = f"The journal is whole. Solved the head again from {count(checked.examples, 'example')}."
-        report(as_json, sentence, kept=checked.examples, lost=[], set_aside=None)
+        report(as_json, sentence, kept=checked.examples, lost=[], lost_settings=[], set_aside=None)
         return
     with writer_lock(folder := locate(state)):
         saved = salvage(folder)
-    with options.reach(state) as learner:
-        learner.rebuild()
+    if saved.lost_settings:
+        complain(f"These settings could not be read, and must be given again: {', '.join(saved.lost_settings)}.")
     if saved.lost:
         complain(f"These examples could not be read: {', '.join(map(str, saved.lost))}.")
+    with options.reach(state, backbone=backbone) as learner:
+        learner.rebuild()
     sentence = f"Kept {count(saved.kept, 'example')}, with no history for undo. The old files are in {saved.set_aside}."
     report(as_json, sentence, saved)

@@ -8,7 +8,9 @@ from pathlib import Path
 from edge_runtime.errors import StateDamaged, StorageError
 from edge_runtime.files import write_atomically
 from edge_runtime.store import schema
-from edge_runtime.store.folder import CHECKPOINT, JOURNAL
+from edge_runtime.store.folder import CHECKPOINT, JOURNAL, TALLY
+
+_SIGNS_OF_DAMAGE = "no such", "Could not decode", "unsupported file format", "no query solution", "table "
 
 
 def create(path: Path) -> None:
@@ -113,7 +115,7 @@ class Database:
         )
 
     def _start_empty(self) -> None:
-        if any(self.path.with_name(name).exists() for name in (CHECKPOINT, f"{JOURNAL}-wal")):
+        if any(self.path.with_name(name).exists() for name in (CHECKPOINT, TALLY, f"{JOURNAL}-wal")):
             raise self.damaged("it is missing")
         if self._writable:
             create(self.path)
@@ -159,7 +161,11 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except UnicodeDecodeError as error:  # SQLite's message quotes a damaged table's name.
+            raise self.damaged("its list of tables cannot be read") from error
         except sqlite3.OperationalError as error:
+            if str(error).startswith(_SIGNS_OF_DAMAGE):
+                raise self.damaged(error) from error
             raise _refused(self.path, error) from error
         except sqlite3.ProgrammingError as error:
             raise StorageError(f"{self.path.parent} cannot be used: {error}") from error

@@ -16,6 +16,7 @@ SERVICE_STATE = Path("/var/lib/edge-runtime")
 
 JOURNAL = "journal.sqlite"
 CHECKPOINT = "checkpoint.bin"
+TALLY = "tally"
 NOTE = "status.note"
 FITS = "adjust"
 OWN_BACKBONES = "backbone*.onnx"

@@ -66,7 +66,10 @@ class Journal:
 
     def counts(self) -> dict[str, int]:
         with self.database.reading() as db:
-            return dict(db.execute("SELECT label, count(*) FROM examples WHERE label NOT NULL GROUP BY label"))
+            counts = dict(db.execute("SELECT label, count(*) FROM examples WHERE label NOT NULL GROUP BY label"))
+        if not all(isinstance(label, str) for label in counts):
+            raise self.database.damaged("one of its labels is not text")
+        return counts
 
     def examples(self, label: str | None = None, before: int = 2**63 - 1, limit: int = -1) -> list[Example]:
         """The newest `limit` with ids below `before`, oldest first."""
@@ -124,7 +127,10 @@ class Journal:
                 if kind == "forget":
                     raise BadInput("Undo cannot go further: the latest command is a forget, which erased for good.")
                 made = "SELECT example, old, new FROM changes WHERE number >= ? AND command = ? ORDER BY number"
-                moves = [Move(move.id, move.new, move.old) for move in _net(db.execute(made, [first, command]))]
+                forwards = _net(db.execute(made, [first, command]))
+                if not self.bears_out(forwards):
+                    raise self.database.damaged("its history for undo does not fit its examples")
+                moves = [Move(move.id, move.new, move.old) for move in forwards]
                 db.execute("DELETE FROM commands WHERE id = ?", [command])
                 # Teaching a folder again may move a picture that is in it twice away and back. That is no step.
                 if moves and presses_only and kind != "press":
@@ -157,6 +163,11 @@ class Journal:
         if rows and rows[-1][0] - position.number != len(rows):
             return None
         return _net(row[2:] for row in rows)
+
+    def bears_out(self, moves: Iterable[Move]) -> bool:
+        """Whether each example has the label that its move gives it."""
+        query = "SELECT (SELECT label FROM examples WHERE id = ?) IS ?"
+        return all(self.database.value(query, move.id, move.new) for move in moves)
 
     def owes_erasure(self) -> bool:
         """Whether a forget was cut short before its examples left the disk."""

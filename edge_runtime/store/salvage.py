@@ -14,7 +14,7 @@ import msgspec
 from edge_runtime.errors import BadInput, StorageError
 from edge_runtime.files import sync_folder
 from edge_runtime.store.contribution import Contribution
-from edge_runtime.store.folder import CHECKPOINT, JOURNAL
+from edge_runtime.store.folder import CHECKPOINT, JOURNAL, TALLY
 from edge_runtime.store.journal import Journal
 from edge_runtime.store.settings import is_intact
 
@@ -26,6 +26,7 @@ class Salvage:
     kept: int
     lost: list[int]
     """Ids that could not be read. If the damage hides how many there were, more are lost."""
+    lost_settings: list[str]
     set_aside: str
 
 
@@ -37,33 +38,36 @@ def salvage(folder: Path) -> Salvage:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(folder.stat().st_mode & 0o7777)
         with closing(Journal(draft, writable=True)) as journal, journal.database.writing() as new:
-            kept, lost = _copy(folder / JOURNAL, journal, new)
+            kept, lost, settings = _copy(folder / JOURNAL, journal, new)
         aside.mkdir()
         # The checkpoint goes last: if this is cut short, it shows that the folder is not a new one.
         for name in (JOURNAL, f"{JOURNAL}-wal", f"{JOURNAL}-shm"):
             with suppress(FileNotFoundError):
                 (folder / name).rename(aside / name)
         (draft / JOURNAL).rename(folder / JOURNAL)
-        with suppress(FileNotFoundError):
-            (folder / CHECKPOINT).rename(aside / CHECKPOINT)
+        for name in (CHECKPOINT, TALLY):
+            with suppress(FileNotFoundError):
+                (folder / name).rename(aside / name)
         sync_folder(folder)
     except OSError as error:
         raise StorageError(f"The repair needs room for a second journal in {folder}: {error}") from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return Salvage(kept, lost, str(aside))
+    return Salvage(kept, lost, settings, str(aside))
 
 
-def _copy(path: Path, journal: Journal, new: sqlite3.Connection) -> tuple[int, list[int]]:
+def _copy(path: Path, journal: Journal, new: sqlite3.Connection) -> tuple[int, list[int], list[str]]:
     if not path.exists():
-        return 0, []
+        return 0, [], []
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as old:
         old.execute("PRAGMA writable_schema = ON")  # So that SQLite reads a file that was cut short.
         seals = dict(map(tuple, _readable(old, "SELECT * FROM seals")))
+        unread = set(seals)
         for name, value in _readable(old, "SELECT * FROM settings"):
             with suppress(msgspec.DecodeError, TypeError):
                 if name not in seals or is_intact(seals[name], value):
                     journal.settings.set(name, msgspec.json.decode(value))
+                    unread.discard(name)
         for (data,) in _readable(old, "SELECT data FROM members JOIN contributions ON id = contribution"):
             with suppress(BadInput, AttributeError, TypeError):  # Its device can send it again.
                 journal.members.put(Contribution.decode(data).facts, data)
@@ -86,7 +90,7 @@ def _copy(path: Path, journal: Journal, new: sqlite3.Connection) -> tuple[int, l
     new.execute("INSERT INTO sqlite_sequence VALUES ('examples', ?)", [last])
     # A history that starts after a gap makes every reader solve from the examples.
     new.execute("INSERT INTO changes (number, example) VALUES (2, 0)")
-    return kept, lost
+    return kept, lost, sorted(map(str, unread))
 
 
 def _readable(old: sqlite3.Connection, query: str) -> Iterator[Sequence[Any]]:

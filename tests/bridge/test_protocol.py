@@ -1,7 +1,8 @@
 import random
+import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firmware_bridge.messages import Bare, Checked, LineReader, checked
@@ -144,3 +145,24 @@ def test_pulses_that_overlap_keep_the_output_on():
     assert signals.add(Pulse(1, 1.25, 0.5), 0)
     assert not signals.add(Pulse(2, -1.0, 5), 0)
     assert [signals.outputs(now) for now in (0, 1.0, 1.5)] == [(set(), 1.0), ({1}, 1.25), ({1}, 1.75)]
+
+
+WORDS = st.sampled_from(["PRESS", "TRIGGER", "HELLO", "BUTTON", "PART", "TOOK", "ACK", "SHOW"])
+NUMBERS = st.lists(st.integers(0, 3) | st.integers(-1, 2**33), max_size=5)
+PIECES = st.one_of(
+    st.binary(max_size=30),
+    st.text("$*PRES 0123456789²٣\r\n", max_size=30).map(str.encode),
+    st.builds(lambda word, numbers: checked(word, *numbers), WORDS, NUMBERS),
+    st.builds(lambda word, numbers: f"{word} {' '.join(map(str, numbers))}\n".encode(), WORDS, NUMBERS),
+)
+
+
+@settings(max_examples=1000)
+@given(st.lists(PIECES, max_size=20), st.integers(1, 64))
+def test_any_stream_gives_the_same_inputs_however_it_is_split_and_only_whole_ascii_answers(pieces, size):
+    stream, whole, split = b"".join(pieces), HostProtocol(), HostProtocol()
+    found = [each for start in range(0, len(stream), size) for each in split.receive(stream[start : start + size], 9)]
+    assert found == whole.receive(stream, 9)
+    serials = [each.serial for each in found if getattr(each, "serial", None)]
+    assert len(serials) == len(set(serials))
+    assert re.fullmatch(rb"([ -~]+\r?\n)*", split.outgoing(9))

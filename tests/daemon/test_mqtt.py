@@ -6,11 +6,14 @@ import shutil
 import signal
 import subprocess
 from contextlib import closing
+from types import SimpleNamespace
 
 import jinja2
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
+from edge_runtime.daemon.mqtt.commands import MAX_RATE, Commands
+from edge_runtime.daemon.mqtt.discovery import Topics
 from tests.broker import Broker
 from tests.processes import Monitor, Running, ask, eventually, replace_picture
 from tests.samples import photographs
@@ -79,6 +82,18 @@ def camera(tmp_path):
 @pytest.fixture
 def start(broker, camera):
     return lambda *more: Running("--source", camera, "--mqtt", broker.url, "--name", "shed", *more)
+
+
+def test_a_flood_of_commands_is_refused_and_then_ignored():
+    answers, orders = [], []
+    presses, topics = SimpleNamespace(order=lambda *given: orders.append(given)), Topics("shed", "homeassistant")
+    commands = Commands(None, presses, topics, lambda _, answer: answers.append(answer))
+    for number in range(10 * MAX_RATE + 1):
+        commands.receive(
+            topics.command, b'{"id": "%d", "undo": true}' % number, retained=False, now=number / 10 / MAX_RATE
+        )
+    assert (len(orders), len(answers)) == (MAX_RATE + 1, MAX_RATE)
+    assert "more slowly" in answers[0]
 
 
 def test_entities_follow_the_classes_and_their_buttons_teach(start, home, camera):

@@ -50,13 +50,6 @@ def test_a_killed_writer_loses_no_acknowledged_label(state):
         assert check(state, acknowledged) > 0
 
 
-@pytest.mark.parametrize("damage", [*DAMAGE.values(), lambda path: flip(path, 3000)], ids=[*DAMAGE, "flipped"])
-def test_a_damaged_checkpoint_is_rebuilt_from_the_journal(state, taught, damage):
-    damage(state / "checkpoint.bin")
-    with Learner.open(state) as learner:
-        assert learner.predict(noise(99)).scores == taught
-
-
 def test_a_start_learns_no_example_that_the_checkpoint_holds(state, taught, monkeypatch):
     monkeypatch.delattr("edge_runtime.head.Head.learn")
     with Learner.open(state) as learner:

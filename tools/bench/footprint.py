@@ -1,12 +1,13 @@
 """The daemon's memory, CPU and flash writes, with a 1080p stream, a viewer of the page and MQTT."""
 
+import itertools
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import httpx
 
-from tests.webcam import Webcam
+from tests.webcam import serving
 from tools.bench.pictures import photograph
 from tools.bench.station import scratch, station, stocked, usage
 
@@ -41,11 +42,11 @@ def at_rest(pid):
 
 def run():
     yield "\n| daemon | |\n|---|---|"
-    frames = [photograph((1920, 1080), seed) for seed in range(8)]
-    with scratch() as folder, closing(Webcam(frames, rate=15)) as camera:
+    frames = itertools.cycle([photograph((1920, 1080), seed) for seed in range(8)])
+    with scratch() as folder, serving(frames.__next__, 15) as url:
         stocked(folder / "state", 200)
         (config := folder / "config.toml").write_text("refit.after = 15")
-        with station(folder, camera.url, "--config", config) as there, viewer(there.api):
+        with station(folder, url, "--config", config) as there, viewer(there.api):
             pid = there.daemon.process.pid
             there.daemon.expect("refit")
             yield f"| on a still scene | {at_rest(pid)} |"
