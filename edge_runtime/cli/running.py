@@ -160,10 +160,12 @@ def daemon_of(
     settings: "Settings", choice: "Choice | None", listener: "Emit", *, read_only: bool = False
 ) -> Iterator["Daemon"]:
     """Ready to run, and to be stopped by a signal."""
+    from edge_runtime.daemon import memory
     from edge_runtime.daemon.service import Daemon
     from edge_runtime.learner import Learner
     from edge_runtime.vision.cameras import choose_source
 
+    memory.be_frugal()
     camera = choose_source(settings.source, settings.camera) if settings.source else None
     # A pulse must not wait the usual 5 ms for each thread that wants the interpreter.
     sys.setswitchinterval(0.001)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from edge_runtime.daemon import addresses, events, systemd
+from edge_runtime.daemon import addresses, events, memory, systemd
 from edge_runtime.daemon.config import check_classes
 from edge_runtime.daemon.control import ControlServer
 from edge_runtime.daemon.deciding import parts
@@ -104,6 +104,7 @@ class Daemon:
                 start("capture", partial(self._capture.run, self._loop.wake, self._lose_source), self._capture.stop)
             else:
                 self._emit(events.Ready())
+            memory.give_back()
             systemd.notify("READY=1")
             self._supervise()
             systemd.notify("STOPPING=1")

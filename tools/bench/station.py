@@ -81,11 +81,12 @@ def station(folder, source, *more):
 
 
 def usage(pid):
-    """Of a process so far: resident bytes, seconds of CPU, bytes sent to the disk, threads and descriptors."""
+    """Of a process so far: resident bytes now and at most, seconds of CPU, bytes sent to the disk, threads and descriptors."""
     folder = Path(f"/proc/{pid}")
     stat, io = (folder / "stat").read_text().rpartition(")")[2].split(), (folder / "io").read_text().split()
     return SimpleNamespace(
         resident=int(stat[21]) * os.sysconf("SC_PAGE_SIZE"),
+        most=1024 * int((folder / "status").read_text().partition("VmHWM:")[2].split()[0]),
         seconds=(int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK"),
         written=int(io[io.index("write_bytes:") + 1]),
         threads=int(stat[17]),
