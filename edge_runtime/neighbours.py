@@ -19,7 +19,7 @@ from edge_runtime.vision.region import Region
 # All features would take 286 MB for 50,000 examples. A random projection to this size takes 19 MB, and
 # keeps distances well enough to choose the candidates, which are then compared exactly.
 _SKETCH = 96
-_CANDIDATES = BLOCK
+_CANDIDATES = 400
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +63,7 @@ class Neighbours:
         return sorted(found, key=lambda each: -each.similarity)[:count]
 
     def _features(self, model: Model, ids: list[int]) -> Array:
-        ((rows, _),) = self._keeper.blocks(model, dict.fromkeys(ids, ""), STANDARD)
-        return rows
+        return np.concatenate([rows for rows, _ in self._keeper.blocks(model, dict.fromkeys(ids, ""), STANDARD)])
 
     def _sketch_new_examples(self, model: Model) -> None:
         ids, sketches = [self._ids], [self._sketches]

@@ -26,7 +26,7 @@ from edge_runtime.witnesses import Witnesses
 
 log = logging.getLogger(__name__)
 
-BLOCK = 256
+BLOCK = 128
 
 # Removals magnify rounding. Past this drift the head is solved again from the examples.
 _MAX_DRIFT = 1e-8
@@ -77,10 +77,10 @@ class Replica:
 
     @property
     def is_due(self) -> bool:
-        """A checkpoint wears the flash: it comes every 256 changes, or less often in a large state."""
+        """A checkpoint wears the flash: it comes every 256 to 2,048 changes, by its size and the state's."""
         classes, width = self.model.readout.weights.shape
         size = 4 * width**2 + 16 * width * classes
-        return self._unsaved >= max(256, size // 32_000, min(sum(self.model.own_counts.values()) // 8, 2048))
+        return self._unsaved >= min(max(256, size // 14_000, sum(self.model.own_counts.values()) // 8), 2048)
 
     def catch_up(self) -> None:
         journal = self._journal
@@ -177,7 +177,7 @@ class Replica:
                     self._head.merge(old, new)
                     self._unsaved += len(leaving.pop((old, new)))
         removed = [move for group in leaving.values() for move in group]
-        if len(removed) > 2 * BLOCK and len(removed) > sum(self._head.counts.values()) // 2:
+        if len(removed) > 4 * BLOCK and len(removed) > sum(self._head.counts.values()) // 2:
             return False
         try:
             self._exchange(withdrawn, -1)

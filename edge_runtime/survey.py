@@ -18,7 +18,7 @@ from edge_runtime.store.records import Edition
 
 log = logging.getLogger(__name__)
 
-CHECKED, IN_THE_CURVE = 4096, 768
+CHECKED, IN_THE_CURVE = 4096, 640
 
 # While labels keep coming, a survey that takes longer than this gets a tenth of the time at most.
 _SLOW = 0.2
@@ -68,7 +68,7 @@ class Survey:
             few = keeper.journal.selection.sample(several, IN_THE_CURVE, model.cutoffs)
         judge, recipe, curve = model.judge, model.edition.recipe, []
         if isinstance(judge, Judge) and 1 < len(several) <= IN_THE_CURVE // 4:
-            rows = np.concatenate([rows for rows, _ in keeper.blocks(model, few, recipe)])
+            rows = np.concatenate([rows.astype(np.float32) for rows, _ in keeper.blocks(model, few, recipe)])
             curve = list(learning_curve(rows, list(few.values()), recipe.ridge))
         held = HeldOut.joined(list(self._held_out(model, sample))) if sample else None
         calibrated = isinstance(judge, Judge) and judge.calibration.is_fitted

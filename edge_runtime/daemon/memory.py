@@ -1,6 +1,9 @@
-"""Makes glibc give freed memory back, which it otherwise keeps for each thread for ever."""
+"""Keeps the daemon small. Left alone, glibc holds freed memory for each thread for ever."""
 
 import ctypes
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
@@ -12,6 +15,17 @@ def be_frugal() -> None:
     _LIBC.mallopt(_M_MMAP_THRESHOLD, 2 << 20)
     _LIBC.mallopt(_M_TRIM_THRESHOLD, 4 << 20)
     _LIBC.mallopt(_M_ARENA_MAX, 1)
+
+
+@contextmanager
+def without_lapack() -> Iterator[None]:
+    """Numba imports SciPy's only to see whether it is there. That takes 17 MB, and no kernel uses it."""
+    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules["scipy.linalg"] is None:
+            del sys.modules["scipy.linalg"]
 
 
 def give_back() -> None:

@@ -55,7 +55,8 @@ class Daemon:
         self._web: WebServer | None = None
 
         self._panels, self._meters, gallery = Panels(settings), Meters(), Gallery()
-        learner.warm_up()
+        with memory.without_lapack():
+            learner.warm_up()
         self._capture = Capture(source, parts.BACKLOG if settings.mode == "parts" else 1) if source else None
         self._stage = Stage(settings, self._panels.show, self._emit, gallery, time.monotonic())
         self._sorter = Sorter(settings, self._panels.pulse, self._emit, partial(self._nudges.put, None))
@@ -87,8 +88,7 @@ class Daemon:
                 self._emit(events.Serving(self._web.url))
             for name, link in self._links.items():
                 start(name, link.run, link.stop, patience=3)
-            if self._settings.refit.automatic:
-                start("upkeep", (upkeep := Upkeep(self._desk)).run, upkeep.stop)
+            start("upkeep", (upkeep := Upkeep(self._desk)).run, upkeep.stop)
             try:
                 own: dict[str, Callable[..., object]] = {
                     "summary": self._desk.summary,

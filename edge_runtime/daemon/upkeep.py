@@ -1,8 +1,9 @@
-"""Starts a refit when one is due and the labels have paused."""
+"""Gives memory back now and then, and starts a refit when one is due and the labels have paused."""
 
 import logging
 import threading
 
+from edge_runtime.daemon import memory
 from edge_runtime.daemon.desk import Desk
 from edge_runtime.errors import EdgeRuntimeError, StateBusy
 
@@ -18,8 +19,10 @@ class Upkeep:
     def run(self) -> None:
         learner, edition = self._desk.learner, self._desk.learner.model.edition
         while not self._stopped.wait(self._desk.settings.refit.after):
+            memory.give_back()
             try:
-                if edition is (edition := learner.model.edition) and learner.refitter.is_due():
+                paused = edition is (edition := learner.model.edition)
+                if self._desk.settings.refit.automatic and paused and learner.refitter.is_due():
                     self._desk.refit()
             except StateBusy:  # Stopped by a command, or one is running. It stays due.
                 pass

@@ -6,11 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_runtime.head.centred import Head
-from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.held_out import HeldOut, held_out
-from edge_runtime.lsq.layout import Array
 from edge_runtime.reports import ClassReadiness, Readiness
 
 # A class is ready when its accuracy is above this with 90% certainty. That takes seven examples at the least.
@@ -44,11 +43,12 @@ def readiness(
     return Readiness(overall, calibrated, classes, rows, points, weak)
 
 
-def learning_curve(features: Array, labels: Sequence[str], ridge: float) -> Iterator[tuple[int, float]]:
+def learning_curve(features: NDArray[np.floating], labels: Sequence[str], ridge: float) -> Iterator[tuple[int, float]]:
     """The examples and the estimated accuracy with 2, 4, 8 … a class, for as long as that is not all of them."""
-    rows = unit_rows(features, features.shape[1])
-    if len(rows) < rows.shape[1]:
-        rows = np.asarray(np.linalg.qr(rows.T, mode="r")).T  # The same distances in fewer dimensions.
+    # Rows with the same cosines, and no more dimensions than there are of them.
+    lengths = np.sqrt(np.einsum("ij,ij->i", features, features)) + 1e-30
+    cosines = (features @ features.T / lengths / lengths[:, None]).astype(np.float64)
+    rows = np.linalg.cholesky(cosines + 1e-4 * np.eye(len(cosines)))
     counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
     ranks = np.array([next(counters[label]) for label in labels])
     head, names, most = Head(rows.shape[1], ridge), np.array(labels), 2

@@ -18,11 +18,13 @@ MAX_BYTES = 128_000_000
 MAX_PIXELS = 100_000_000
 
 # A fixed list, because some of Pillow's other formats start outside programs.
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "HEIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 
 _KEPT_SIDE = 640
-_KEPT_QUALITY = 80
 _TINY_SIDE = 160
+
+# It goes to the flash twice, through the log. A busy picture gives up some quality to stay near this.
+_KEPT_BYTES = 34_000
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
@@ -41,8 +43,8 @@ def decode(picture: Picture, least: tuple[int, int]) -> Image.Image:
         picture = read_file(picture)
     try:
         if isinstance(picture, bytes | bytearray | memoryview):
-            _register_formats()
-            image: Image.Image = Image.open(io.BytesIO(picture), formats=_FORMATS)
+            formats = _heif() if picture[4:8] == b"ftyp" else _FORMATS
+            image: Image.Image = Image.open(io.BytesIO(picture), formats=formats)
             image.draft("RGB", (max(least),) * 2)  # A square, since EXIF may yet turn the picture.
         elif isinstance(picture, np.ndarray):
             image = _from_array(picture)
@@ -71,10 +73,12 @@ def small_jpeg(image: Image.Image) -> bytes:
     # A whole factor is several times faster than resampling to an exact size.
     factor = -(-max(image.size) // _KEPT_SIDE)
     small = image.reduce(factor) if factor > 1 else image
-    buffer = io.BytesIO()
-    # A backbone enlarges a small picture, and every flaw of compression with it.
-    quality, subsampling = (_KEPT_QUALITY, 2) if max(small.size) > _TINY_SIDE else (98, 0)
-    small.save(buffer, "JPEG", quality=quality, subsampling=subsampling, comment=b"")
+    # A backbone enlarges a tiny picture, and every flaw of compression with it.
+    is_tiny = max(small.size) <= _TINY_SIDE
+    for quality in (98, 90) if is_tiny else (80, 55, 40):
+        small.save(buffer := io.BytesIO(), "JPEG", quality=quality, subsampling=0 if is_tiny else 2, comment=b"")
+        if buffer.tell() <= _KEPT_BYTES:
+            break
     return buffer.getvalue()
 
 
@@ -104,7 +108,9 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 
 
 @cache
-def _register_formats() -> None:
+def _heif() -> tuple[str]:
+    """Its libraries take 5 MB, which most devices never need."""
     import pillow_heif
 
     pillow_heif.register_heif_opener()
+    return ("HEIF",)

@@ -37,7 +37,8 @@ def at_rest(pid):
     time.sleep(5)
     before, _, after = usage(pid), time.sleep(20), usage(pid)
     share, written = (after.seconds - before.seconds) / 20, after.written - before.written
-    return f"{after.resident / 1e6:.0f} MB resident ({after.most / 1e6:.0f} at most), {share:.1%} of a core, {written} bytes written"
+    memory = f"{after.resident / 1e6:.0f} MB resident ({after.most / 1e6:.0f} at most)"
+    return f"{memory}, {share:.1%} of a core, {written} bytes written"
 
 
 def run():

@@ -81,7 +81,7 @@ def station(folder, source, *more):
 
 
 def usage(pid):
-    """Of a process so far: resident bytes now and at most, seconds of CPU, bytes sent to the disk, threads and descriptors."""
+    """Of a process so far. `most` is the peak of `resident`, and `written` counts bytes sent to the disk."""
     folder = Path(f"/proc/{pid}")
     stat, io = (folder / "stat").read_text().rpartition(")")[2].split(), (folder / "io").read_text().split()
     return SimpleNamespace(
