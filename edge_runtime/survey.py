@@ -71,7 +71,7 @@ class Survey:
             rows = np.concatenate([rows.astype(np.float32) for rows, _ in keeper.blocks(model, few, recipe)])
             curve = list(learning_curve(rows, list(few.values()), recipe.ridge))
         held = HeldOut.joined(list(self._held_out(model, sample))) if sample else None
-        calibrated = isinstance(judge, Judge) and judge.calibration.is_fitted
+        calibrated = isinstance(judge, Judge) and judge.calibration.bars is not None
         return repr(model.edition), readiness(counts, calibrated, held, curve)
 
     def _suspect(self) -> tuple[Edition, list[Suspect]]:

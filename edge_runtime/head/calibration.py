@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_runtime.head.held_out import HeldOut
+from edge_runtime.head.held_out import Columns, HeldOut
 from edge_runtime.head.readout import log_odds, logistic
 from edge_runtime.lsq.layout import Array
 
 # About one known picture in 35 lies this many standard deviations out, if they are normal.
 _DEVIATIONS = 1.9
+
+# Among many classes, junk may point at one of them by chance. So this far out, distance alone is enough.
+_DEVIATIONS_OF_DISTANCE = 2.5
 
 # Fewer spare examples than this say too little about a spread.
 _LEAST_FREEDOM = 3
@@ -28,57 +31,75 @@ _LEAST_LEVERAGE = 1e-6
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Bar:
+    """Where each class's pictures end, along one mix of the two signals."""
+
+    mix: Array
+    typical: Array
+    """For each class, or NaN where nothing tells."""
+    margins: Array
+
+    @classmethod
+    def of(cls, held: HeldOut, signals: Array, mix: Array, deviations: float) -> "Bar":
+        values, (sizes, freedom) = signals @ mix, _sizes(held)
+        shared, overall = np.maximum(sizes, 1), float(held.weights @ values)
+        means = np.bincount(held.own, values, len(sizes)) / shared
+        # Only the strange side counts: look-alikes among the examples draw the other side far out.
+        middle = float(np.median(residuals := values - means[held.own]))
+        variance = 2 * np.square(np.maximum(residuals - middle, 0)).sum() / freedom
+        variance += np.square(_LEAST_SPREADS * mix).sum()
+        # A class's own mean counts as far as it differs from the others by more than chance.
+        between = max(float(np.mean((np.square(means - overall) - variance / shared)[sizes > 0])), 0)
+        trust = between / (between + variance / shared)
+        # Of many classes, those outside the sample will be like the rest.
+        unseen = overall if np.count_nonzero(sizes) >= _MANY_CLASSES else np.nan
+        typical = middle + np.where(sizes > 0, overall + trust * (means - overall), unseen)
+        doubt = np.where(sizes > 0, trust / shared + (1 - trust) / len(values), 1)
+        return cls(mix, typical, _student(deviations, freedom) * np.sqrt(variance * (1 + doubt)))
+
+    def novelty(self, signals: Array, best: Columns) -> Array:
+        return np.asarray((signals @ self.mix - self.typical[best]) / self.margins[best])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Calibration:
     line: Array
     """The offset and the slope that turn rough log-odds into true ones."""
-    mix: Array
-    """Turns the two signals into one strangeness."""
-    typical: Array
-    """The strangeness of each class's own pictures, or NaN where nothing tells."""
-    margins: Array
-    """How far above that a picture is unknown."""
-
-    @classmethod
-    def rough(cls, classes: int) -> "Calibration":
-        return cls(_UNCHANGED, np.zeros(2), np.full(classes, np.nan), np.ones(classes))
+    bars: tuple[Bar, Bar] | None
+    """For both signals, and for the distance alone. None with too few examples."""
 
     @classmethod
     def of(cls, held: HeldOut, sharpness: float) -> "Calibration":
-        classes = held.scores.shape[1]
-        sizes = np.bincount(held.own, minlength=classes)
-        freedom, shared = len(held.own) - int(np.count_nonzero(sizes)), np.maximum(sizes, 1)
+        sizes, freedom = _sizes(held)
         if freedom < _LEAST_FREEDOM:
-            return cls.rough(classes)
+            return ROUGH
         signals = _signals(held.leverage, held.reach)
-        means = np.array([np.bincount(held.own, signal, classes) for signal in signals.T]).T / shared[:, None]
-        deviations = signals - means[held.own]
-        spreads = np.sqrt(np.square(deviations).sum(axis=0) / freedom + _LEAST_SPREADS**2)
+        means = np.array([np.bincount(held.own, signal, len(sizes)) for signal in signals.T]) / np.maximum(sizes, 1)
+        spreads = np.sqrt(np.square(signals - means.T[held.own]).sum(axis=0) / freedom + _LEAST_SPREADS**2)
         # The direction says more the more classes there are to point at, and with one class it says nothing.
-        mix = np.array([1, math.log(classes) / 2]) / spreads
-        # Only the strange side counts: look-alikes among the examples draw the other side far out.
-        middle = float(np.median(deviations @ mix))
-        variance = 2 * np.square(np.maximum(deviations @ mix - middle, 0)).sum() / freedom
-        variance += np.square(_LEAST_SPREADS * mix).sum()
-        # A class's own mean counts as far as it differs from the others by more than chance.
-        strangeness, overall = means @ mix, float(held.weights @ signals @ mix)
-        between = max(float(np.mean((np.square(strangeness - overall) - variance / shared)[sizes > 0])), 0)
-        trust = between / (between + variance / shared)
-        typical = np.where(sizes > 0, middle + overall + trust * (strangeness - overall), np.nan)
-        if np.count_nonzero(sizes) >= _MANY_CLASSES:  # The rest will be like them.
-            typical, trust = np.where(sizes > 0, typical, middle + overall), np.where(sizes > 0, trust, 1)
-        margins = _student(freedom) * np.sqrt(variance * (1 + trust / shared + (1 - trust) / len(held.own)))
-        return cls(_fitted_line(held, sharpness), mix, typical, margins)
-
-    @property
-    def is_fitted(self) -> bool:
-        return bool(self.mix.any())
+        both = Bar.of(held, signals, np.array([1, math.log(len(sizes)) / 2]) / spreads, _DEVIATIONS)
+        distance = Bar.of(held, signals, np.array([1.0, 0.0]), _DEVIATIONS_OF_DISTANCE)
+        return cls(_fitted_line(held, sharpness), (both, distance))
 
     def confidence(self, rough_log_odds: Array) -> Array:
         return logistic(self.line[0] + self.line[1] * rough_log_odds)
 
-    def novelty(self, best: int, leverage: Array, reach: Array) -> float:
-        """0 for a typical picture of its class, and above 1 for an unknown one."""
-        return float((_signals(leverage, reach)[0] @ self.mix - self.typical[best]) / self.margins[best])
+    def novelty(self, best: Columns, leverage: Array, reach: Array) -> Array:
+        """0 for a typical picture of its class, above 1 for an unknown one, and NaN where nothing tells."""
+        if not self.bars:
+            return np.full(len(best), np.nan)
+        signals = _signals(leverage, reach)
+        both, distance = (bar.novelty(signals, best) for bar in self.bars)
+        return np.where(distance > 1, np.maximum(both, distance), both)
+
+
+ROUGH = Calibration(_UNCHANGED, None)
+
+
+def _sizes(held: HeldOut) -> tuple[Columns, int]:
+    """Of each class's sample, and how many examples are left over once each class has its mean."""
+    sizes = np.bincount(held.own, minlength=held.scores.shape[1])
+    return sizes, len(held.own) - int(np.count_nonzero(sizes))
 
 
 def _fitted_line(held: HeldOut, sharpness: float) -> Array:
@@ -102,7 +123,7 @@ def _signals(leverage: Array, reach: Array) -> Array:
     return np.column_stack([np.log(leverage), -reach / np.sqrt(leverage)])
 
 
-def _student(freedom: int) -> float:
-    """Student's t for the tail that a normal distribution has beyond `_DEVIATIONS`, by Wallace's formula."""
-    normal = _DEVIATIONS * (8 * freedom + 3) / (8 * freedom + 1)
+def _student(deviations: float, freedom: int) -> float:
+    """Student's t for the tail that a normal distribution has beyond so many deviations, by Wallace's formula."""
+    normal = deviations * (8 * freedom + 3) / (8 * freedom + 1)
     return math.sqrt(freedom * math.expm1(normal**2 / freedom))

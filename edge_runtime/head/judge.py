@@ -1,5 +1,6 @@
 """A readout with a sample of its examples: it knows how sure it is, and what it does not know."""
 
+import math
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edge_runtime.head.adopted import AdoptedHead
-from edge_runtime.head.calibration import Calibration
+from edge_runtime.head.calibration import ROUGH, Calibration
 from edge_runtime.head.centred import Head
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.held_out import Columns, HeldOut, held_out
@@ -60,17 +61,14 @@ class Judge:
         rows = unit_rows(features, readout.weights.shape[1])
         if not readout.classes:
             return [NO_ANSWER] * len(rows)
-        calibration, centred = self.calibration, rows - readout.mean
-        leverages = self._cofactor.quadratic(centred)
-        table = readout.linear(rows)
-        confidences = calibration.confidence(log_odds(table, self.sharpness))
+        calibration, centred, table = self.calibration, rows - readout.mean, readout.linear(rows)
+        bests, confidences = table.argmax(axis=1), calibration.confidence(log_odds(table, self.sharpness))
+        reach = np.einsum("ij,ij->i", centred, readout.weights[bests])
+        novelties = calibration.novelty(bests, self._cofactor.quadratic(centred), reach).tolist()
         answers = []
-        for row, scores, leverage, confidence in zip(rows, table, leverages, confidences, strict=True):
-            best = int(scores.argmax())
-            if np.isnan(calibration.typical[best]):
+        for row, scores, best, confidence, novelty in zip(rows, table, bests, confidences, novelties, strict=True):
+            if math.isnan(novelty):
                 novelty = readout.rough_novelty(row, best)
-            else:
-                novelty = calibration.novelty(best, leverage, (row - readout.mean) @ readout.weights[best])
             if novelty > 1 and self._is_anchored(row, best):
                 novelty = 1.0
             answers.append(answer(readout.classes, scores, self.sharpness, confidence, novelty))
@@ -103,7 +101,7 @@ class Judge:
         rows = np.array([each.row for each in sample.values()], np.float64).reshape(-1, readout.mean.size)
         own = np.array([columns[each.label] for each in sample.values()], np.intp)
         if not sample:
-            return Calibration.rough(len(readout.classes))
+            return ROUGH
         # (x − m)ᵀ N⁻¹ (x − m), where only the first term is costly, and that one outlives a change of m.
         gain = self._cofactor.times(readout.mean)
         leverage = self._quadratic(list(sample), rows) - 2 * rows @ gain + readout.mean @ gain
