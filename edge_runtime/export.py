@@ -43,7 +43,7 @@ def export(learner: Learner) -> onnx.ModelProto:
     pictures = graph.reshape("picture", 1, 3, preprocessing.height, preprocessing.width) if singly else graph.input
     graph.name(_preprocessed(graph, pictures, preprocessing, whole_levels=quantised), entry.name)
     graph.nodes.extend(inner.node)
-    shape = backbone.outputs(backbone.blank())[0].shape
+    shape = backbone.outputs(backbone.blank().pixels)[0].shape
     features = _pooled(graph, graph.op("Cast", inner.output[0].name, to=TensorProto.FLOAT), shape, preprocessing)
     if isinstance(readout, Readout):
         features = _encoded(graph, features, inner, learner.model.edition.recipe, readout.weights.shape[1])

@@ -24,6 +24,9 @@ log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
 
+# For the head to follow a label that is acknowledged. It takes a millisecond, unless it must be solved again.
+_LONGEST_WAIT = 0.25
+
 
 class Keeper:
     """Whoever touches `journal` or `replica` holds `turn`. `model` needs none."""
@@ -36,6 +39,8 @@ class Keeper:
         self.usage = 0, 0
         """The bytes that count against the budget, and the budget if there is one."""
         self._replica: Replica | None = None
+        self._published = threading.Event()
+        self._published.set()
         with ExitStack() as stack:
             if not read_only:
                 stack.enter_context(writer_lock(folder))
@@ -72,11 +77,15 @@ class Keeper:
 
     @property
     def model(self) -> Model:
+        self._published.wait(_LONGEST_WAIT)
         return self.replica.model
 
     @contextmanager
-    def changing(self, receipt: str | None = None) -> Iterator[None]:
-        """The journal commits first. Only then does the head follow, and get published."""
+    def changing(self, receipt: str | None = None, durable: Callable[[], None] | None = None) -> Iterator[None]:
+        """The journal commits first. Only then does the head follow, and get published.
+
+        `durable` is called between the two. From then on, whoever asks for the model gets the new one.
+        """
         with self.turn:
             replica = self.replica
             if not self.read_only:
@@ -85,7 +94,13 @@ class Keeper:
                 yield
                 if receipt:
                     self.journal.add_receipt(receipt)
-            replica.catch_up()
+            try:
+                if durable:
+                    self._published.clear()
+                    durable()
+                replica.catch_up()
+            finally:
+                self._published.set()
             if self._tallied != (number := replica.model.edition.position.number):
                 tally.write(self.folder, number)
                 self._tallied = number

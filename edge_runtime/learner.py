@@ -26,7 +26,7 @@ from edge_runtime.store import notes
 from edge_runtime.store.records import Example, Kind, Move, Sight, Taught, Undone, class_name
 from edge_runtime.survey import Survey
 from edge_runtime.vision import catalogue, runtime
-from edge_runtime.vision.backbone import Backbone
+from edge_runtime.vision.backbone import Backbone, default_threads
 from edge_runtime.vision.pictures import Picture
 from edge_runtime.vision.region import Region
 from edge_runtime.vision.spec import BackboneSpec
@@ -126,7 +126,11 @@ class Learner(Bulk):
 
     def predict_batch(self, pictures: Sequence[Picture]) -> list[Prediction | str]:
         model = self.model
-        seen = self._in_parallel(lambda picture: model.backbone.features(model.backbone.view(picture)), pictures)
+        # All are decoded first, so that the network then finds its weights in the cache.
+        shrunk = self._in_parallel(lambda picture: model.backbone.view(picture).pixels, pictures)
+        seen = self._in_parallel(
+            lambda each: each if isinstance(each, str) else model.backbone.features_of(each), shrunk
+        )
         answers = iter(model.predict_all([each for each in seen if not isinstance(each, str)]))
         return [each if isinstance(each, str) else next(answers) for each in seen]
 
@@ -136,15 +140,27 @@ class Learner(Bulk):
 
     def teach_batch(self, lessons: Sequence[Lesson], command: int | None) -> tuple[list[Taught | str], int | None]:
         looked = self._in_parallel(self._look, lessons)
-        taught, command = self._teach([each for each in looked if not isinstance(each, str)], "teach", command)
+        with self._keeper.changing():
+            taught, command = self._store([each for each in looked if not isinstance(each, str)], "teach", command)
         return [each if isinstance(each, str) else taught.pop(0) for each in looked], command
 
     def teach_sight(
-        self, sight: Sight, label: str, kind: Kind = "press", command: int | None = None, receipt: str | None = None
+        self,
+        sight: Sight,
+        label: str,
+        kind: Kind = "press",
+        command: int | None = None,
+        receipt: str | None = None,
+        acknowledge: Callable[[Taught], None] | None = None,
     ) -> tuple[Taught, int | None]:
-        """Label what was already looked at. `command` is as in `teach_batch`, and `receipt` joins the commit."""
-        (taught,), command = self._teach([(sight, class_name(label))], kind, command, receipt)
-        return taught, command
+        """Label what was already looked at. `command` is as in `teach_batch`, and `receipt` joins the commit.
+
+        `acknowledge` is called as soon as the label is on flash, and must not wait for anything.
+        """
+        taught: list[Taught] = []
+        with self._keeper.changing(receipt, acknowledge and (lambda: acknowledge(taught[0]))):
+            taught, command = self._store([(sight, class_name(label))], kind, command)
+        return taught[0], command
 
     def look(self, picture: Picture, source: str = "") -> Sight:
         """A whole picture, ready for `teach_sight`."""
@@ -335,7 +351,11 @@ class Learner(Bulk):
                 return str(error)
 
         _ = self.backbone  # If it cannot load, that fails once and not for each picture.
-        return list(self._keeper.workers.map(attempt, items))
+        size = max(-(-len(items) // default_threads()), 1)
+        shares = [items[start : start + size] for start in range(0, len(items), size)]
+        return [
+            each for done in self._keeper.workers.map(lambda share: list(map(attempt, share)), shares) for each in done
+        ]
 
     def _look(self, lesson: Lesson) -> tuple[Sight, str]:
         picture, label, source = lesson
@@ -347,13 +367,12 @@ class Learner(Bulk):
         sight = known or Sight.of(view, binding.backbone.features(view))
         return replace(sight, digest=digest, source=source, seen_by=view.seen_by), label
 
-    def _teach(
-        self, lessons: Sequence[tuple[Sight, str]], kind: Kind, command: int | None, receipt: str | None = None
+    def _store(
+        self, lessons: Sequence[tuple[Sight, str]], kind: Kind, command: int | None
     ) -> tuple[list[Taught], int | None]:
-        with self._keeper.changing(receipt):
-            model = self.model
-            self._require_room({label for _, label in lessons}, len(lessons))
-            return self._journal.teach([(model.current(sight), label) for sight, label in lessons], kind, command)
+        model = self.model
+        self._require_room({label for _, label in lessons}, len(lessons))
+        return self._journal.teach([(model.current(sight), label) for sight, label in lessons], kind, command)
 
     def _require_room(self, labels: Collection[str], examples: int) -> None:
         model = self.model

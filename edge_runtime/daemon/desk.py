@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
@@ -86,11 +87,17 @@ class Desk:
         return done
 
     def label(
-        self, subject: Subject, label: str, kind: Kind = "press", command: int | None = None, receipt: str | None = None
+        self,
+        subject: Subject,
+        label: str,
+        kind: Kind = "press",
+        command: int | None = None,
+        receipt: str | None = None,
+        acknowledge: Callable[[Taught], None] | None = None,
     ) -> tuple[Taught, int | None]:
         answer, classes = subject.answer, self.learner.model.readout.classes
         with self.meters.learning.measure():
-            taught, command = self.learner.teach_sight(subject.to_label(), label, kind, command, receipt)
+            taught, command = self.learner.teach_sight(subject.to_label(), label, kind, command, receipt, acknowledge)
         subject.example = taught.id
         if taught.previous is None and answer not in (None, taught.label) and taught.label in classes:
             self.drift.corrected()

@@ -81,8 +81,11 @@ class Presses:
             self._desk.undo(presses_only=True, receipt=origin.receipt)
             origin.answer(True, "undone")
         else:
-            taught, _ = self._desk.label(*job, receipt=origin.receipt)
-            origin.answer(True, f"{taught.id} {taught.label}")
+            self._desk.label(
+                *job,
+                receipt=origin.receipt,
+                acknowledge=lambda taught: origin.answer(True, f"{taught.id} {taught.label}"),
+            )
 
     def _refuse(self, origin: Origin, reason: str) -> None:
         self._desk.emit(events.Refused(origin.button, reason))

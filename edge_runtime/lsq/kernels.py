@@ -14,10 +14,13 @@ from numba import types
 
 from edge_runtime.lsq.compiler import inner, kernel
 from edge_runtime.lsq.layout import STRIP, TILE, Array
-from edge_runtime.lsq.simd import WIDTH, fma, load, spread, store, total, zeros
+from edge_runtime.lsq.simd import WIDTH, fma, load, prefetch, spread, store, total, zeros
 
 # From this many rows on, a block product is the faster one, although it pads them to whole vectors.
 _BLOCK_FROM = WIDTH // 2 + 1
+
+# Columns at a time, so that their part of both vectors stays in the first cache.
+_PANEL = 1024
 
 # A removal must leave this share of the information in its direction. Less is rounding noise.
 _MARGIN = 1e-12
@@ -72,19 +75,21 @@ def _dot(left: Array, right: Array) -> float:
 def _add_band_times(triangle: Array, top: int, vector: Array, out: Array) -> None:
     """out += (one band of T and its mirror image) · vector, in one read."""
     width = top + TILE
-    at = top * width // 2
-    # Two rows at a time: more streams than that slow the CPU's prefetching.
-    for row in range(top, width, 2):
-        x0, x1 = spread(vector, row), spread(vector, row + 1)
-        sum0 = sum1 = zeros()
-        for j in range(0, width, WIDTH):
-            t0, t1, x = load(triangle, at + j), load(triangle, at + width + j), load(vector, j)
-            sum0, sum1 = fma(t0, x, sum0), fma(t1, x, sum1)
-            if j < top:
-                store(out, j, fma(t1, x1, fma(t0, x0, load(out, j))))
-        out[row] += total(sum0)
-        out[row + 1] += total(sum1)
-        at += 2 * width
+    panels = -(-width // _PANEL)
+    span = -(-width // (panels * TILE)) * TILE
+    for left in range(0, width, span):
+        at, right = top * width // 2, min(left + span, width)
+        # One row at a time, with the next on its way: more streams than that are slower.
+        for row in range(top, width):
+            x, sums = spread(vector, row), zeros()
+            for j in range(left, right, WIDTH):
+                prefetch(triangle, at + width + j)
+                lanes = load(triangle, at + j)
+                sums = fma(lanes, load(vector, j), sums)
+                if j < top:
+                    store(out, j, fma(lanes, x, load(out, j)))
+            out[row] += total(sums)
+            at += width
 
 
 @inner

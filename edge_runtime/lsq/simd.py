@@ -57,6 +57,15 @@ def _store(builder: Any, data: Any, offset: Any, lanes: Any) -> None:
     builder.store(lanes, _address(builder, data, offset), align=8)
 
 
+def _prefetch(builder: Any, data: Any, offset: Any) -> None:
+    number = cgutils.int32_t
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+    for line in range(0, WIDTH, 8):
+        address = builder.bitcast(builder.gep(data, [builder.add(offset, offset.type(line))]), cgutils.voidptr_t)
+        builder.call(function, [address, number(0), number(3), number(1)])  # To read, soon, as data.
+
+
 def _spread(builder: Any, data: Any, offset: Any) -> Any:
     blank = _VECTOR(None)
     first = builder.insert_element(blank, builder.load(builder.gep(data, [offset])), cgutils.int32_t(0))
@@ -82,6 +91,9 @@ if TYPE_CHECKING:
 
     def store(array: Array, offset: int, lanes: Lanes) -> None: ...
 
+    def prefetch(array: Array, offset: int) -> None:
+        """A hint that `load` will follow. It may point past the end."""
+
     def spread(array: Array, offset: int) -> Lanes:
         """One element, in every lane."""
 
@@ -95,6 +107,7 @@ if TYPE_CHECKING:
 else:
     load = intrinsic(lambda _, array, offset: _instruction(_LANES, _load)(array, offset))
     store = intrinsic(lambda _, array, offset, lanes: _instruction(types.void, _store)(array, offset, lanes))
+    prefetch = intrinsic(lambda _, array, offset: _instruction(types.void, _prefetch)(array, offset))
     spread = intrinsic(lambda _, array, offset: _instruction(_LANES, _spread)(array, offset))
     fma = intrinsic(lambda _, left, right, addend: _instruction(_LANES, _fma)(left, right, addend))
     total = intrinsic(lambda _, lanes: _instruction(types.float64, _total)(lanes))

@@ -67,8 +67,11 @@ class Backbone:
         return self.view(Image.radial_gradient("L"))
 
     def features(self, view: View) -> Features:
+        return self.features_of(view.pixels)
+
+    def features_of(self, pixels: NDArray[np.uint8]) -> Features:
         """The main features, followed by the earlier stages if there are any."""
-        output, *stages = (np.asarray(each, dtype=np.float32) for each in self.outputs(view))
+        output, *stages = (np.asarray(each, dtype=np.float32) for each in self.outputs(pixels))
         if (axis := self.preprocessing.feature_axis(output.shape)) is not None:
             output = np.moveaxis(output, axis, 0).reshape(output.shape[axis], -1).mean(axis=1)
         features = np.concatenate([output, *stages], axis=None)
@@ -76,9 +79,9 @@ class Backbone:
             raise BadInput("The backbone gives NaN or infinity for this picture. Check its preprocessing.")
         return features
 
-    def outputs(self, view: View) -> list[NDArray[np.generic]]:
+    def outputs(self, pixels: NDArray[np.uint8]) -> list[NDArray[np.generic]]:
         # One picture a run: in int8 the scales come from the whole batch, so its company would change it.
-        tensor = self.preprocessing.tensor(view.pixels)
+        tensor = self.preprocessing.tensor(pixels)
         try:
             return list(self.session.run(self._outputs, {self._input: tensor}))
         except Exception as error:  # ONNX Runtime's errors share no base.

@@ -36,5 +36,5 @@ sets = [
 for part in given.parts or PARTS:
     for data, other in (sets, sets[::-1]):
         for case, figures in PARTS[part](data, other):
-            shown = ", ".join(f"{name} {100 * value:.1f}" for name, value in figures.items())
+            shown = ", ".join(f"{name} {100 * value:.2f}" for name, value in figures.items())
             print(f"{part}, {data.name}, {case}: {shown}", flush=True)
