@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import io
 import logging
 import os
@@ -33,6 +34,7 @@ app.add_typer(fleet.app, name="fleet")
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # A start is mostly imports, whose objects all stay.
     # The cores belong to the backbone. BLAS threads would only spin beside it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
@@ -46,3 +48,5 @@ def main() -> None:
     except (EdgeRuntimeError, OSError) as error:
         complain(f"Error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # Spares the exit one more pass over them.

@@ -65,7 +65,7 @@ def reach(
     provider: str | None = None,
 ) -> Iterator["Learner | RemoteLearner"]:
     """The daemon's learner if one is running, and otherwise one of our own."""
-    from edge_runtime import binding
+    from edge_runtime import binding, memory
     from edge_runtime.daemon.client import RemoteLearner
     from edge_runtime.learner import Learner
     from edge_runtime.store.folder import locate
@@ -79,9 +79,12 @@ def reach(
             yield remote
     else:
         # Many pictures go faster with a core each than with all cores on one at a time.
-        with Learner.open(
-            folder, backbone, models=models, threads=1, provider=provider or "auto", read_only=read_only
-        ) as learner:
+        with (
+            memory.without_lapack(),
+            Learner.open(
+                folder, backbone, models=models, threads=1, provider=provider or "auto", read_only=read_only
+            ) as learner,
+        ):
             yield learner
 
 

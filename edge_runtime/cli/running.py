@@ -160,7 +160,7 @@ def daemon_of(
     settings: "Settings", choice: "Choice | None", listener: "Emit", *, read_only: bool = False
 ) -> Iterator["Daemon"]:
     """Ready to run, and to be stopped by a signal."""
-    from edge_runtime.daemon import memory
+    from edge_runtime import memory
     from edge_runtime.daemon.service import Daemon
     from edge_runtime.learner import Learner
     from edge_runtime.vision.cameras import choose_source

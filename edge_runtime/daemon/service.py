@@ -8,7 +8,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from edge_runtime.daemon import addresses, events, memory, systemd
+from edge_runtime import memory
+from edge_runtime.daemon import addresses, events, systemd
 from edge_runtime.daemon.config import check_classes
 from edge_runtime.daemon.control import ControlServer
 from edge_runtime.daemon.deciding import parts

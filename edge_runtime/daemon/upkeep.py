@@ -3,7 +3,7 @@
 import logging
 import threading
 
-from edge_runtime.daemon import memory
+from edge_runtime import memory
 from edge_runtime.daemon.desk import Desk
 from edge_runtime.errors import EdgeRuntimeError, StateBusy
 

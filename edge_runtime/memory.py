@@ -1,4 +1,4 @@
-"""Keeps the daemon small. Left alone, glibc holds freed memory for each thread for ever."""
+"""Keeps the process small. Left alone, glibc holds freed memory for each thread for ever."""
 
 import ctypes
 import sys
