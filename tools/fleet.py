@@ -7,6 +7,7 @@ restarted, labels are undone, and old messages come again. Then it times one dev
 """
 
 import argparse
+import logging
 import tempfile
 import threading
 import time
@@ -146,6 +147,7 @@ def costs():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--devices", type=int, default=100)
+    logging.disable(logging.WARNING)  # Each device would report each lost connection.
     count, start = parser.parse_args().devices, time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         error = simulate(Path(scratch), count)

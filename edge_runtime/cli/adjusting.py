@@ -83,6 +83,9 @@ def _numbers(table: "Table", formula: "Formula", *, look_ahead: bool) -> Iterato
     """Each row's line number and values."""
     rows = table.rows()
     table.learn_notation(ahead := list(islice(rows, _LOOKAHEAD if look_ahead else 0)), formula.columns)
+    for column in formula.passed_over:
+        table.require_text(ahead, column)
+        complain(f"The column '{table.columns[column]}' begins with text, and is left out.")
     for row in chain(ahead, rows):
         if (values := table.values(row, formula.columns)) is None:
             complain(f"Line {row.line} has an empty cell, and is left out.")

@@ -61,6 +61,12 @@ class Table:
         if not self._decimal and len(signs := decimal_signs(row.cells[i] for row in rows for i in columns)) == 1:
             (self._decimal,) = signs
 
+    def require_text(self, rows: Sequence[Row], column: int) -> None:
+        """A column of numbers with a flaw in its first cell must not pass for one of text."""
+        if 2 * sum(bool(readings(row.cells[column])) for row in rows) > len(rows):
+            for row in rows:
+                self.values(row, [column])
+
     def values(self, row: Row, columns: Sequence[int]) -> list[float] | None:
         """None if one of the cells is empty."""
         if any(is_blank(row.cells[column]) for column in columns):

@@ -32,6 +32,8 @@ class Formula:
     intercept: bool
     columns: list[int]
     """Where y, the xs and sigma stand in the table."""
+    passed_over: list[int]
+    """The columns that would have been chosen, had they begun with a number."""
 
     @classmethod
     def choose(
@@ -48,7 +50,10 @@ class Formula:
         if not (output and inputs) or len(inputs) * degree > MAX_TERMS:
             raise BadInput(f"A fit needs a column for y, and 1 to {MAX_TERMS} terms in others. Give --y and --x.")
         names = [table.columns[index] for index in output + inputs + spread]
-        return cls(names[0], names[1:][: len(inputs)], sigma and names[-1], degree, intercept, output + inputs + spread)
+        used = output + inputs + spread
+        texts = [index for index, name in enumerate(table.columns) if name and index not in numeric + used]
+        roles = names[0], names[1:][: len(inputs)], sigma and names[-1]
+        return cls(*roles, degree, intercept, used, [] if y and xs else texts)
 
     @property
     def terms(self) -> list[str]:

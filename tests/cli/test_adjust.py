@@ -88,3 +88,9 @@ def test_a_stream_is_answered_row_by_row_and_resumes_after_a_signal():
     assert answers[0]["estimates"] == {"intercept": None, "1": None}
     last = subprocess.check_output([*COMMAND, "adjust", "--json"], input="{} {}\n".format(*ROWS[4]), text=True)
     assert json.loads(last)["estimates"]["1"] == pytest.approx(SLOPE)
+
+
+def test_a_flaw_in_the_first_row_does_not_drop_its_column(adjust):
+    table = "name,a,b,y\nfirst,ca. 1,5,3\nsecond,2,4,5\nthird,3,7,8\nfourth,5,1,9\n"
+    assert "line 2, column 'a'" in adjust(table).err
+    assert "'name' begins with text" in adjust(table.replace("ca. ", "")).err
