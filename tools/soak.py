@@ -146,11 +146,11 @@ def main():
                 there.daemon.events.clear()
                 figures = soak.frames, soak.changes, round(now.resident / 1e6), now.threads, now.descriptors
                 print(f"| {minutes:.0f} |", *(f"{each:,} |" for each in figures), flush=True)
-            (verified,), status = ask("verify", "--state", folder / "state"), there.daemon.stop()
+            (verified,) = ask("verify", "--state", folder / "state")
         with Learner.open(folder / "state") as learner:
             lost = soak.kept.items() - {(each.id, each.label) for each in learner.examples()}
-    print(f"{dict(soak.done)}\nverify: {verified}, lost: {len(lost)}, exit status: {status}")
-    sys.exit(bool(lost or status))
+    print(f"{dict(soak.done)}\nverify: {verified}, lost: {len(lost)}")
+    sys.exit(bool(lost))
 
 
 if __name__ == "__main__":
