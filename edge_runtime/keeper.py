@@ -44,8 +44,7 @@ class Keeper:
         with ExitStack() as stack:
             if not read_only:
                 stack.enter_context(writer_lock(folder))
-            self.last_word: Callable[[], None] = lambda: None  # Once the journal is closed, and still under the lock.
-            stack.callback(lambda: self.last_word())
+            self.last_words = stack.enter_context(ExitStack())  # Once the journal is closed, and under the lock.
             self._tallied = tally.read(folder)
             self.journal = Journal(folder, writable=not read_only)
             stack.callback(self._close_journal)

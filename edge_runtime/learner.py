@@ -89,10 +89,7 @@ class Learner(Bulk):
                     model = self.model
                     self._survey.readiness(patient=True)
                     summary = replace(self.summary(), refitting=False)
-                    # Unless another thread has slipped in a change since.
-                    keeper.last_word = lambda: (
-                        notes.write(self.folder, repr(model.edition), summary) if self.model is model else None
-                    )
+                    keeper.last_words.callback(self._leave_note, model, summary)
         finally:
             keeper.close()
 
@@ -342,6 +339,10 @@ class Learner(Bulk):
         """Solve the head again from the journal."""
         with self._keeper.changing():
             self._keeper.replica.rebuild()
+
+    def _leave_note(self, model: Model, summary: Summary) -> None:
+        if self.model is model:  # Or another thread has slipped in a change.
+            notes.write(self.folder, repr(model.edition), summary)
 
     def _in_parallel(self, work: Callable[[_In], _Out], items: Sequence[_In]) -> list[_Out | str]:
         def attempt(item: _In) -> _Out | str:

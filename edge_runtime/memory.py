@@ -1,6 +1,8 @@
 """Keeps the process small. Left alone, glibc holds freed memory for each thread for ever."""
 
+import atexit
 import ctypes
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +10,18 @@ from contextlib import contextmanager
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 _LIBC = ctypes.CDLL(None)
+
+
+def start_quickly() -> None:
+    """A command is mostly imports, whose objects all stay. Looking for garbage among them takes a fifth of it."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
+def settle() -> None:
+    """For a process that has started, and will run for months."""
+    gc.freeze()
+    gc.set_threshold(2000)
 
 
 def be_frugal() -> None:

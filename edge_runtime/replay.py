@@ -62,7 +62,7 @@ class Replica:
         # A damaged history must not reach the head: it has to lead to the labels that the examples have.
         if self._edition and not journal.bears_out(journal.moves_since(self._edition.position) or []):
             self._edition = None
-        self._witnesses = Witnesses(journal.selection, self._rows)
+        self._witnesses = self._new_witnesses()
         self._foreign: tuple[tuple[int, ...], Counter[str]] = (), Counter()
         self._unsaved = 0
         with journal.database.reading():
@@ -138,7 +138,7 @@ class Replica:
             raise StateBusy("The state has moved to another backbone since it was opened. Try again.")
         journal.check("examples")
         self._recipe, self._head = edition.recipe, new_head(self._binding, edition.recipe)
-        self._witnesses = Witnesses(journal.selection, self._rows)
+        self._witnesses = self._new_witnesses()
         self._cutoffs = journal.selection.cutoffs(edition.window, journal.counts())
         self._learn(journal.selection.held(self._cutoffs))
         self._exchange(edition.contributions, 1)
@@ -210,8 +210,8 @@ class Replica:
     def _blocks(self, examples: Mapping[int, str]) -> Iterator[tuple[Array, list[str]]]:
         return blocks(self._journal, self._binding.spec, self._recipe, examples)
 
-    def _rows(self, ids: Sequence[int]) -> Array:
-        return rows_of(self._journal, self._binding.spec, self._recipe, ids)
+    def _new_witnesses(self) -> Witnesses:
+        return Witnesses(self._journal.selection, partial(rows_of, self._journal, self._binding.spec, self._recipe))
 
 
 def new_head(binding: Binding, recipe: Recipe) -> Head | AdoptedHead:

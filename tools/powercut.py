@@ -18,13 +18,14 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
 from edge_runtime import Learner
+from edge_runtime.refit.refitter import Refitter
 from edge_runtime.replay import Replica
-from tests.processes import eventually
 from tests.samples import save_network
 
 
@@ -35,10 +36,12 @@ def write(state, refit):
     rng = np.random.default_rng()
 
     def say(id_, *labels):
-        print(json.dumps([id_, labels]), flush=True)
+        os.write(1, f"{json.dumps([id_, labels])}\n".encode())
 
     with Learner.open(state) as learner:
         if refit:
+            swap = Refitter._swap
+            Refitter._swap = lambda *given: (say(0, None), swap(*given))  # There is no example 0.
             threading.Thread(target=move_back_and_forth, args=[learner], daemon=True).start()
         while True:
             time.sleep(0.1 * refit)
@@ -97,11 +100,11 @@ def cut(work, rng, refit):
             start_new_session=True,
         ) as writer:
             first = [writer.stdout.readline()] if rng.random() < 0.9 else []  # The rest fall in the start.
-            if refit and first and rng.random() < 0.7:  # The swap is short, so most cuts aim at it.
-                eventually((state / "refit" / "checkpoint.bin").exists)
-                time.sleep(rng.uniform(0, 0.25))
+            if refit and rng.random() < 0.8:  # The swap is short, so most cuts aim at it.
+                first += takewhile(lambda line: json.loads(line)[0], writer.stdout)
+                time.sleep(rng.uniform(0, 0.1))
             else:
-                time.sleep(rng.uniform(0, 0.7))
+                time.sleep(rng.uniform(0, 3 if refit else 0.7))
             os.killpg(writer.pid, signal.SIGKILL)
             lines = first + writer.stdout.readlines()
         subprocess.run(["cp", "--sparse=always", work / "flash.img", work / "survived.img"], check=True)

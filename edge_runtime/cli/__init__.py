@@ -1,6 +1,5 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
-import gc
 import io
 import logging
 import os
@@ -9,6 +8,7 @@ import warnings
 
 import typer
 
+from edge_runtime import memory
 from edge_runtime.cli import adjusting, editing, fleet, inspecting, keeping, networks, pictures, running, tuning
 from edge_runtime.cli.output import LogHandler, complain
 from edge_runtime.errors import EdgeRuntimeError
@@ -34,7 +34,7 @@ app.add_typer(fleet.app, name="fleet")
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # A start is mostly imports, whose objects all stay.
+    memory.start_quickly()
     # The cores belong to the backbone. BLAS threads would only spin beside it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
@@ -48,5 +48,3 @@ def main() -> None:
     except (EdgeRuntimeError, OSError) as error:
         complain(f"Error: {error}")
         sys.exit(1)
-    finally:
-        gc.freeze()  # Spares the exit one more pass over them.

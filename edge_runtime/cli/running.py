@@ -178,6 +178,7 @@ def daemon_of(
         read_only=read_only,
     ) as learner:
         daemon = Daemon(learner, settings, camera, listener)
+        memory.settle()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: daemon.stop())
         yield daemon

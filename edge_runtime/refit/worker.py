@@ -100,6 +100,8 @@ def main() -> None:
     except (EdgeRuntimeError, OSError) as error:
         answer = str(error)
     sys.stdout.buffer.write(msgspec.json.encode(answer))
+    sys.stdout.flush()
+    os._exit(0)  # At idle priority, even tidying up the interpreter can take seconds.
 
 
 def _end_with_parent() -> None:
