@@ -25,7 +25,7 @@ from tests.webcam import serving
 from tools.bench.footprint import viewer
 from tools.bench.station import scratch, station, usage
 
-CONFIG = "threads = 1\nrefit.after = 1\ndecide = {rate = 1000, still_rate = 1000}\nmqtt.pictures = true"
+CONFIG = "threads = 1\nrefit.automatic = false\ndecide = {rate = 1000, still_rate = 1000}\nmqtt.pictures = true"
 
 
 @contextmanager
@@ -138,6 +138,9 @@ def main():
                 while soak.changes < goal.changes * twentieth / 20:
                     soak.change()
                 soak.fault(next(faults))
+                # It goes back, since the larger head would make the frames take an hour.
+                if twentieth % 4 == 1 and (done := soak.post("refit", "refit")) and done["swapped"]:
+                    soak.post("rollback", "refit/rollback")
                 while soak.frames < goal.frames * twentieth / 20:
                     time.sleep(1)
                 for path in ("status", "review", "decisions", "suspects"):

@@ -23,6 +23,7 @@ def viewer(api):
         with httpx.Client(base_url=api.base_url, headers=api.headers, timeout=60, trust_env=False) as page:
             while not leaving.is_set():
                 revision = page.get("/api/live", params={"after": revision} if revision else {}).json()["revision"]
+                time.sleep(0.03)
 
     leaving, thread = threading.Event(), threading.Thread(target=watch)
     thread.start()
