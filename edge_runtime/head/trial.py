@@ -1,6 +1,7 @@
 """Tries a head that is solved at once, to see how it would do before anything is built on it."""
 
 import numpy as np
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.held_out import Columns, HeldOut, held_out
@@ -11,15 +12,11 @@ from edge_runtime.lsq.layout import Array
 
 class Trial:
     def __init__(self, moments: Moments, ridge: float) -> None:
-        from scipy.linalg import cho_solve, cholesky
-
         self._root = cholesky(moments.normal(ridge).T, lower=True, overwrite_a=True, check_finite=False)
         weights = cho_solve((self._root, True), moments.right, check_finite=False)
         self.readout = Readout(moments.classes, moments.counts, moments.sums, weights.T)
 
     def held_out(self, features: Array, own: Columns) -> HeldOut:
-        from scipy.linalg import solve_triangular
-
         rows = unit_rows(features, self.readout.mean.size)
         whitened = solve_triangular(self._root, (rows - self.readout.mean).T, lower=True, check_finite=False)
         return held_out(self.readout, rows, own, np.einsum("ij,ij->j", whitened, whitened))

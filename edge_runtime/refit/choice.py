@@ -13,15 +13,13 @@ from edge_runtime.head.recipe import STANDARD, Recipe
 from edge_runtime.head.simultaneous import Moments
 from edge_runtime.head.trial import Trial
 from edge_runtime.lsq.layout import Array
+from edge_runtime.refit.job import has_enough
 
 Source = Callable[[Recipe, Mapping[int, str]], Iterator[tuple[Array, list[str]]]]
 
 RIDGES = 0.01, 0.03, 0.1, 0.3, 1.0, 3.0
 
-# With fewer examples than these, a choice would follow their accidents.
-LEAST, LEAST_A_CLASS, LEAST_FOR_A_LIFT = 60, 8, 500
-
-_LIFT = 2048
+_LIFT, _LEAST_FOR_A_LIFT = 2048, 500
 
 # Every frame reads N⁻¹ once. At this size that is 67 MB.
 _WIDEST = 4096
@@ -54,14 +52,14 @@ class Contest:
 
     @property
     def has_enough(self) -> bool:
-        return len(self._examples) >= max(LEAST, LEAST_A_CLASS * len(self._classes))
+        return has_enough(len(self._examples), len(self._classes))
 
     def best(self, dimensions: int, stages: int) -> Result:
         best = self.result(STANDARD)
         if not self.has_enough:
             return best
         shapes = [STANDARD, *[Recipe(stages=True)] * bool(stages)]
-        if len(self._examples) >= LEAST_FOR_A_LIFT and dimensions + stages + _LIFT <= _WIDEST:
+        if len(self._examples) >= _LEAST_FOR_A_LIFT and dimensions + stages + _LIFT <= _WIDEST:
             shapes.append(Recipe(stages=bool(stages), lift=_LIFT))
         ridge = STANDARD.ridge
         for shape in shapes:

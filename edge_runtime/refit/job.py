@@ -14,6 +14,8 @@ from edge_runtime.vision.region import Region
 
 SPOOL = "features"
 
+TOO_FEW = "There are too few examples or classes to choose by."
+
 
 @dataclass(frozen=True, slots=True)
 class Job:
@@ -34,6 +36,11 @@ class Outcome:
     after: float | None
     spooled: list[int]
     """The examples whose new features lie ready, in order."""
+
+
+def has_enough(examples: int, classes: int) -> bool:
+    """With fewer, a choice would follow their accidents."""
+    return classes > 1 and examples >= max(60, 8 * classes)
 
 
 def spool(path: Path, rows: Iterable[Features]) -> None:

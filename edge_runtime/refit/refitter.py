@@ -18,10 +18,10 @@ from edge_runtime.errors import BadInput, EdgeRuntimeError, StateBusy, StorageEr
 from edge_runtime.files import sync_folder
 from edge_runtime.head.recipe import Recipe
 from edge_runtime.keeper import Keeper
-from edge_runtime.refit.job import SPOOL, Job, Outcome, look_again, spooled
+from edge_runtime.refit.job import SPOOL, TOO_FEW, Job, Outcome, has_enough, look_again, spooled
 from edge_runtime.reports import Refitted
 from edge_runtime.store.folder import CHECKPOINT, REFIT
-from edge_runtime.store.settings import Former
+from edge_runtime.store.settings import Former, Tuning
 from edge_runtime.vision.backbone import Features
 from edge_runtime.vision.region import WHOLE
 
@@ -53,11 +53,12 @@ class Refitter:
         target = resolve(backbone, keeper.binding.spec)
         moving = target.spec.fingerprint != keeper.binding.spec.fingerprint
         with keeper.turn:
-            if reason := self._pinned():
-                if moving:
-                    raise BadInput(f"The backbone cannot change. {reason}")
+            if moving and (reason := self._pinned()):
+                raise BadInput(f"The backbone cannot change. {reason}")
+            if not moving and (reason := self._pinned() or self._pointless()):
                 with keeper.changing():
                     keeper.replica.audit()
+                    keeper.journal.settings.set("tuning", self._tried())
                 return self._report(Outcome(None, reason, None, None, []))
         return self._run(target if moving else None, None)
 
@@ -81,6 +82,19 @@ class Refitter:
         if self._keeper.journal.members.counted():
             return "The devices of a fleet all keep the same model. `edge-runtime fleet leave` ends that."
         return None
+
+    def _pointless(self) -> str | None:
+        counts, spec = self._keeper.model.own_counts, self._keeper.binding.spec
+        is_worth_it = has_enough(sum(counts.values()), len(counts))
+        return (
+            None
+            if is_worth_it or self._keeper.journal.contents.shorter_than(spec.dimensions + spec.stages)
+            else TOO_FEW
+        )
+
+    def _tried(self) -> Tuning:
+        journal = self._keeper.journal
+        return replace(journal.settings.tuning(), tried_at=(journal.position().number, sum(journal.counts().values())))
 
     def _run(self, backbone: Prepared | None, recipe: Recipe | None) -> Refitted:
         keeper = self._keeper
@@ -159,8 +173,7 @@ class Refitter:
             if moving and (reason := self._pinned()):
                 raise BadInput(f"The backbone cannot change. {reason}")
             with journal.database.writing():
-                old, tuning = keeper.binding.spec, journal.settings.tuning()
-                tuning = replace(tuning, tried_at=(journal.position().number, sum(journal.counts().values())))
+                old, tuning = keeper.binding.spec, self._tried()
                 if moving:
                     self._look_at_newcomers(binding, features)
                     journal.contents.keep_as_former()

@@ -18,7 +18,7 @@ from edge_runtime.binding import Binding
 from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.head.recipe import STANDARD, Recipe
 from edge_runtime.refit.choice import Contest
-from edge_runtime.refit.job import SPOOL, Job, Outcome, look_again, spool, spooled
+from edge_runtime.refit.job import SPOOL, TOO_FEW, Job, Outcome, look_again, spool, spooled
 from edge_runtime.replay import Replica, blocks
 from edge_runtime.store.folder import CHECKPOINT, REFIT
 from edge_runtime.store.journal import Journal
@@ -50,7 +50,7 @@ def work(job: Job) -> Outcome:
         if job.recipe or job.backbone:
             reason = "Went back to the model before." if job.recipe else f"Moved every example to '{spec.name}'."
         elif not (contest and before and after and contest.has_enough):
-            return Outcome(None, "There are too few examples or classes to choose by.", figures[0], figures[0], ids)
+            return Outcome(None, TOO_FEW, figures[0], figures[0], ids)
         elif not after.beats(before):
             return Outcome(None, "No other model validates better.", figures[0], figures[0], ids)
         else:
