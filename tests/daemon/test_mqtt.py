@@ -96,13 +96,30 @@ def test_a_flood_of_commands_is_refused_and_then_ignored():
     assert "more slowly" in answers[0]
 
 
+def test_a_changed_scene_is_told_as_drift(start, home, camera):
+    def sensor():
+        entity = home.entities()["Drift"]
+        return jinja2.Template(entity["value_template"]).render(
+            value_json=json.loads(home.latest()[entity["state_topic"]])
+        )
+
+    ask("teach", "--label", "temple", camera)
+    with start():
+        eventually(lambda: home.availability() == b"online")
+        assert sensor() == "OFF"
+        replace_picture(camera, FLOWER)
+        eventually(lambda: sensor() == "ON")
+
+
 def test_entities_follow_the_classes_and_their_buttons_teach(start, home, camera):
     with start("--button", f"1={AWKWARD}") as daemon:
         eventually(lambda: home.availability() == b"online")
         entities = home.entities()
         assert entities.keys() == {"Class", "Confidence", "Drift", "Undo", f"Teach {AWKWARD}"}
         for entity in entities.values():
-            assert re.fullmatch(r"homeassistant/(sensor|button)/[\w-]+/[\w-]+/config", entity["at"], re.ASCII)
+            assert re.fullmatch(
+                r"homeassistant/(sensor|binary_sensor|button)/[\w-]+/[\w-]+/config", entity["at"], re.ASCII
+            )
 
         def sensor(name):
             return jinja2.Template(entities[name]["value_template"]).render(value_json=home.state())
