@@ -12,8 +12,8 @@ DIGITS = digits()
 
 
 def test_past_the_most_classes_or_examples_nothing_changes(reader, monkeypatch):
-    monkeypatch.setattr("edge_runtime.learner.MAX_CLASSES", 3)
-    monkeypatch.setattr("edge_runtime.learner.MAX_EXAMPLES", 4)
+    monkeypatch.setattr("edge_runtime.editor.MAX_CLASSES", 3)
+    monkeypatch.setattr("edge_runtime.editor.MAX_EXAMPLES", 4)
     list(reader.teach_many(DIGITS[:3]))
     with pytest.raises(BadInput, match="3 classes at most"):
         reader.teach(*DIGITS[3])
