@@ -1,10 +1,12 @@
 """The real installer and unit, on a real kernel and systemd in QEMU. The tests build on each other."""
 
+import base64
 import json
 
 import pytest
 
 from tests.processes import eventually
+from tests.samples import save_network
 from tools.rigs.guest import Guest
 
 pytestmark = pytest.mark.device
@@ -108,6 +110,18 @@ def test_a_hung_inference_thread_gets_the_service_restarted(guest):
     guest.run(f"rm /run/hang {hook}.pth")
     eventually(lambda: guest.attempt("systemctl is-active edge-runtime")[0] == 0, SLOW)
     assert guest.run("systemctl show -P NRestarts edge-runtime") == "1"
+
+
+def test_a_refit_runs_at_idle_priority_inside_the_unit(guest, tmp_path):
+    network = base64.b64encode(save_network(tmp_path / "own.onnx").read_bytes()).decode()
+    guest.run(
+        f"echo {network} | base64 -d >/tmp/own.onnx; edge-runtime refit --backbone /tmp/own.onnx >/tmp/refit 2>&1 &"
+    )
+    policies = "for id in $(grep -la 'refit.worke[r]' /proc/*/cmdline | cut -d/ -f3); do chrt -p $id; done"
+    eventually(lambda: "SCHED_IDLE" in guest.attempt(policies)[1], SLOW)
+    eventually(lambda: "Moved every example" in guest.run("cat /tmp/refit"), SLOW)
+    guest.run("edge-runtime backup /tmp/copy; edge-runtime restore /tmp/copy; edge-runtime refit --rollback")
+    assert (status(guest)["backbone"], status(guest)["classes"].keys()) == ("fast", {"second"})
 
 
 def test_an_upgrade_keeps_the_state_and_a_gpio_trigger_pulses_an_output(guest):
