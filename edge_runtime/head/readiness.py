@@ -55,6 +55,7 @@ def learning_curve(features: NDArray[np.floating], labels: Sequence[str], ridge:
     while most < ranks.max():
         new, held = (ranks <= most) & (ranks > (most // 2 if most > 2 else 0)), ranks <= most
         head.learn(rows[new], names[new].tolist())
+        held &= np.isin(names, [name for name, count in head.counts.items() if count > 1])
         own, readout = np.searchsorted(head.classes, names[held]), head.readout
         leverage = head.frozen().quadratic(rows[held] - readout.mean)
         yield len(own), held_out(readout, rows[held], own, leverage).accuracy

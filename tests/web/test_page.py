@@ -180,3 +180,4 @@ def test_review_readiness_and_drift(page, start):
         expect(page.locator("#readiness h2")).to_have_text(["Classes", "Learning curve", "Confusion"])
         press(page, "Refit now")
         expect(page.locator("#toast")).to_contain_text("too few examples")
+        page.goto("about:blank")  # Or a request under way would fail as the daemon stops.
