@@ -17,7 +17,7 @@ Share = Annotated[float, Meta(gt=0, lt=1)]
 
 class Frames(Struct, frozen=True, tag="frames", tag_field="mode"):
     rate: Rate = 10
-    still_rate: Rate = 4
+    still_rate: Rate = 3
 
 
 class State(Struct, frozen=True, tag="state", tag_field="mode"):
