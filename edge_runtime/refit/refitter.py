@@ -46,7 +46,8 @@ class Refitter:
         with self._keeper.turn:
             journal = self._keeper.journal
             number, examples = journal.settings.tuning().tried_at
-            return not self._pinned() and journal.position().number - number >= max(_LEAST_CHANGES, examples // 2)
+            # A repair starts the numbers afresh.
+            return not self._pinned() and abs(journal.position().number - number) >= max(_LEAST_CHANGES, examples // 2)
 
     def refit(self, backbone: Choice | None = None) -> Refitted:
         keeper = self._keeper
