@@ -115,9 +115,11 @@ class Replica:
         """Write the checkpoint. On an OSError the next try comes when one is due again."""
         self.catch_up()
         self.audit()
+        arrays = self._head.to_arrays()
+        self.catch_up()  # That has folded N⁻¹ into a copy, and the published model must not keep the old one alive.
         self._unsaved = 0
         saved = checkpoint.Checkpoint(self.model.edition, self._cutoffs, self._head.classes)
-        checkpoint.write(self._path, saved, self._head.to_arrays())
+        checkpoint.write(self._path, saved, arrays)
 
     def verify(self) -> Verification:
         """Compare with all examples and contributions solved at once."""
