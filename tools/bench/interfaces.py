@@ -7,7 +7,6 @@ from collections import defaultdict
 from functools import partial
 
 from edge_runtime import Learner
-from edge_runtime.vision.region import WHOLE, Region
 from tests.processes import ask, eventually
 from tools.bench.pictures import photograph
 from tools.bench.station import scratch, station, stocked
@@ -39,7 +38,6 @@ def python(folder, pictures):
         yield "rename a class", timed(lambda: [learner.rename_class(*pair) for pair in ("2x", "x2")], 3) / 2
         yield "first nearest", timed(lambda: learner.nearest(sight, 8), 1)
         yield "nearest", timed(lambda: learner.nearest(sight, 8))
-        yield "region", timed(lambda: [learner.set_region(each) for each in (Region(0, 0, 0.5, 0.5), WHOLE)], 1) / 2
         yield "status after a change", timed(learner.summary, 1)
         yield "suspects", timed(learner.suspects, 1)
         yield "window", timed(lambda: [learner.set_window(each) for each in (20, None)], 1) / 2
