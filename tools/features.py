@@ -19,18 +19,20 @@ def labelled(folder):
     return paths, np.array([path.relative_to(folder).parts[0] for path in paths])
 
 
-def load_backbone(name, threads=1):
-    graph = catalogue.graph_for(name, catalogue.models_folder(), "cpu")
+def load_backbone(name, threads=1, exact=False):
+    """As a CPU runs it, or with `exact` in float."""
+    graph = catalogue.graph(name, catalogue.models_folder(), int8=catalogue.manifest(name).int8 and not exact)
     return Backbone(graph, catalogue.manifest(name).preprocessing, threads)
 
 
-def features_of(paths, name, alter=None, stages=False):
+def features_of(paths, name, alter=None, stages=False, exact=False):
     """`alter` is a named function that changes each decoded picture first."""
     spec = BackboneSpec.named(name)
     identity = [spec.fingerprint, spec.stages, alter and alter.__name__, *(path.resolve() for path in paths)]
+    identity += ["float"] * exact
     file = CACHE / f"{name}-{hashlib.sha256(str(identity).encode()).hexdigest()[:16]}.npy"
     if not file.exists():
-        backbone = load_backbone(name)
+        backbone = load_backbone(name, exact=exact)
 
         def look(path):
             view = backbone.view(path)

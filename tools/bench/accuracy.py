@@ -4,6 +4,7 @@ import numpy as np
 
 from edge_runtime.head import Head
 from edge_runtime.head.examples import unit_rows
+from edge_runtime.vision.catalogue import manifest
 from tools.features import features_of, labelled
 
 DRAWS = 30
@@ -55,6 +56,9 @@ def report(folder, backbone):
     print("| examples | balanced accuracy | first class right |\n|---|---:|---:|")
     for name, counts in profiles(len(set(labels))).items():
         print(f"| {name} |", *(f"{share:.1%} |" for share in evaluate(features, labels, counts)))
+    if manifest(backbone).int8:
+        exact = evaluate(features_of(paths, backbone, exact=True), labels, [EVERYTHING] * len(set(labels)))
+        print("| all, in float |", *(f"{share:.1%} |" for share in exact))
     print("\n| learning a stream of 400 | right before learning |\n|---|---:|")
     for name, share in online.accuracies(unit_rows(features, features.shape[1]), labels):
         print(f"| {name} | {share:.1%} |", flush=True)

@@ -8,8 +8,6 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from edge_runtime import Learner
-from edge_runtime.vision import catalogue
-from edge_runtime.vision.backbone import Backbone
 from tools.bench.station import scratch, stocked
 from tools.bench.timing import Result, one_core, race
 from tools.features import load_backbone
@@ -78,7 +76,7 @@ def run():
         yield teach_photos(learner, state)
         yield predict_in_bulk(learner, state)
     int8 = load_backbone("accurate")
-    exact = Backbone(catalogue.graph("accurate", catalogue.models_folder(), int8=False), int8.preprocessing, 1)
+    exact = load_backbone("accurate", exact=True)
     view = int8.blank()
     times = race(lambda: int8.features(view), lambda: exact.features(view), rounds=25)
     yield Result("`accurate` in int8", "its float32 graph", *times)
