@@ -7,8 +7,8 @@ import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edge_runtime.errors import BackboneError, StorageError
-from edge_runtime.files import write_atomically
+from edge_runtime.errors import BackboneError
+from edge_runtime.files import save_file
 from edge_runtime.head.prior import Prior
 from edge_runtime.lsq import archive
 from edge_runtime.store.folder import OWN_BACKBONES
@@ -119,10 +119,7 @@ class Binding:
         """A user's own graph is copied, so that the state needs no other file."""
         if self._graph and not self._copy():
             file = self._folder / self.file_name(self._graph)
-            try:
-                write_atomically(file, [self._graph])
-            except OSError as error:
-                raise StorageError(f"{file} cannot be written: {error.strerror}.") from error
+            save_file(file, self._graph)
         self._graph = None
 
     def drop_unused_graphs(self) -> None:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from edge_runtime.errors import StorageError
+
 
 def write_atomically(path: Path, parts: Iterable[bytes | memoryview], mode: int = 0o666) -> None:
     """Replace `path`. The caller makes sure that nobody else is writing it."""
@@ -20,6 +22,14 @@ def write_atomically(path: Path, parts: Iterable[bytes | memoryview], mode: int 
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def save_file(path: Path, data: bytes) -> None:
+    """As `write_atomically`, for a file whose failure the user must hear of."""
+    try:
+        write_atomically(path, [data])
+    except OSError as error:
+        raise StorageError(f"{path} cannot be written: {error.strerror}.") from error
 
 
 def make_folder(folder: Path, mode: int = 0o777) -> None:

@@ -85,9 +85,9 @@ class Sharing:
                 revision = max(own.revision + 1, time.time_ns() // 1_000_000)
                 own = Membership(own.device or secrets.token_hex(6), revision, self._news(), own.verdicts)
                 self._members.set_membership(own)
-            held = keeper.journal.selection.held(model.cutoffs)
+            held, prior = keeper.journal.selection.held(model.cutoffs), model.binding.prior()
         counts, spec = dict(sorted(Counter(held.values()).items())), model.binding.spec
-        summary = new_head(model.binding, STANDARD).summarise(counts, keeper.blocks(model, held, STANDARD))
+        summary = new_head(spec, prior, STANDARD).summarise(counts, keeper.blocks(model, held, STANDARD))
         device, backbone = str(own.device), (spec.name[:255], spec.fingerprint, spec.dimensions)
         facts = Facts(device, name, own.revision, *backbone, summary.counts, own.verdicts)
         return Export(device, own.revision, len(held), Contribution(facts, summary).encode())

@@ -13,6 +13,7 @@ from edge_runtime.errors import BadInput, StateBusy, StateDamaged
 from edge_runtime.head import Head
 from edge_runtime.head.adopted import AdoptedHead
 from edge_runtime.head.judge import AdoptedJudge, Judge
+from edge_runtime.head.prior import Prior
 from edge_runtime.head.recipe import Recipe
 from edge_runtime.head.simultaneous import relative_error
 from edge_runtime.lsq.layout import Array
@@ -56,7 +57,7 @@ class Replica:
             if self._edition.position.number > now.position.number:
                 log.warning("The journal is older than the checkpoint: labels given since it was saved are gone.")
         else:
-            self._head = new_head(binding, now.recipe)
+            self._head = new_head(binding.spec, self._prior, now.recipe)
             self._edition = None if now.position.number else self._edition
         del saved
         # A damaged history must not reach the head: it has to lead to the labels that the examples have.
@@ -139,7 +140,7 @@ class Replica:
         if stored and stored.fingerprint != edition.fingerprint and not journal.is_empty():
             raise StateBusy("The state has moved to another backbone since it was opened. Try again.")
         journal.check("examples")
-        self._recipe, self._head = edition.recipe, new_head(self._binding, edition.recipe)
+        self._recipe, self._head = edition.recipe, new_head(self._binding.spec, self._prior, edition.recipe)
         self._witnesses = self._new_witnesses()
         self._cutoffs = journal.selection.cutoffs(edition.window, journal.counts())
         self._learn(journal.selection.held(self._cutoffs))
@@ -216,8 +217,7 @@ class Replica:
         return Witnesses(self._journal.selection, partial(rows_of, self._journal, self._binding.spec, self._recipe))
 
 
-def new_head(binding: Binding, recipe: Recipe) -> Head | AdoptedHead:
-    spec, prior = binding.spec, binding.prior()
+def new_head(spec: BackboneSpec, prior: Prior | None, recipe: Recipe) -> Head | AdoptedHead:
     return (
         AdoptedHead(prior) if prior else Head(recipe.inputs(spec.dimensions, spec.stages) + recipe.lift, recipe.ridge)
     )

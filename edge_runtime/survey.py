@@ -1,6 +1,5 @@
 """Checks the stored examples against each other: is the head ready, and which labels look wrong?"""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -15,8 +14,6 @@ from edge_runtime.model import Model
 from edge_runtime.reports import Readiness, Suspect
 from edge_runtime.store import notes
 from edge_runtime.store.records import Edition
-
-log = logging.getLogger(__name__)
 
 CHECKED, IN_THE_CURVE = 4096, 640
 

@@ -11,7 +11,7 @@ import typer
 from edge_runtime.cli import options, running
 from edge_runtime.cli.output import count, emit, megabytes, report, say, table
 from edge_runtime.cli.pictures import Failures
-from edge_runtime.errors import BadInput, StorageError
+from edge_runtime.errors import BadInput
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -51,14 +51,11 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write this device's contribution: sums over its own examples."""
-    from edge_runtime.files import write_atomically
+    from edge_runtime.files import save_file
 
     with options.reach(state) as learner:
         made = learner.fleet.export(name)
-    try:
-        write_atomically(file, [made.data])
-    except OSError as error:
-        raise StorageError(f"{file} cannot be written: {error.strerror}.") from error
+    save_file(file, made.data)
     sentence = (
         f"Wrote {count(made.examples, 'example')} of device {made.device} to {file} ({megabytes(len(made.data))})."
     )

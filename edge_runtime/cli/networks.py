@@ -9,7 +9,6 @@ import typer
 from edge_runtime.cli import options
 from edge_runtime.cli.output import complain, count, report, with_progress
 from edge_runtime.cli.pictures import Failures, pictures_in
-from edge_runtime.errors import StorageError
 
 
 def adopt(
@@ -53,15 +52,12 @@ def export(
 ) -> None:
     """Write all that was learned as one standard ONNX model."""
     from edge_runtime.export import export as build
-    from edge_runtime.files import write_atomically
+    from edge_runtime.files import save_file
     from edge_runtime.learner import Learner
 
     # A reader sees every acknowledged label, whether or not a daemon is running.
     with Learner.open(state, models=models, provider="cpu", read_only=True) as learner:
         model, classes, size = build(learner), learner.model.readout.classes, learner.backbone.preprocessing.size
-    try:
-        write_atomically(file, [model.SerializeToString()])
-    except OSError as error:
-        raise StorageError(f"{file} cannot be written: {error.strerror}.") from error
+    save_file(file, model.SerializeToString())
     sentence = f"Wrote {file}: N × 3 × {size[1]} × {size[0]} RGB from 0 to 1 in, {count(len(classes), 'score')} out."
     report(as_json, sentence, path=str(file), labels=classes, width=size[0], height=size[1])

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from edge_runtime.errors import BadInput, StorageError
-from edge_runtime.files import write_atomically
+from edge_runtime.errors import BadInput
+from edge_runtime.files import save_file
 from edge_runtime.lsq.layout import Array
 
 _FORMAT = 1
@@ -31,10 +31,7 @@ def decode(data: bytes) -> dict[str, Array]:
 
 
 def save(path: str | os.PathLike[str], arrays: Mapping[str, Array]) -> None:
-    try:
-        write_atomically(Path(path), [encode(arrays)])
-    except OSError as error:
-        raise StorageError(f"{path} cannot be written: {error.strerror}.") from error
+    save_file(Path(path), encode(arrays))
 
 
 def load(path: str | os.PathLike[str], restore: Callable[[Mapping[str, Array]], _Loaded]) -> _Loaded:

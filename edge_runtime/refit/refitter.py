@@ -1,6 +1,5 @@
 """Runs a refit beside the learner, and swaps its result in with one commit."""
 
-import logging
 import os
 import shutil
 import subprocess
@@ -24,8 +23,6 @@ from edge_runtime.store.folder import CHECKPOINT, REFIT
 from edge_runtime.store.settings import Former, Tuning
 from edge_runtime.vision.backbone import Features
 from edge_runtime.vision.region import WHOLE
-
-log = logging.getLogger(__name__)
 
 # One is due after this many changes, or half as many as there were examples at the last.
 _LEAST_CHANGES = 100
@@ -54,9 +51,9 @@ class Refitter:
         target = resolve(backbone, keeper.binding.spec)
         moving = target.spec.fingerprint != keeper.binding.spec.fingerprint
         with keeper.turn:
-            if moving and (reason := self._pinned()):
-                raise BadInput(f"The backbone cannot change. {reason}")
-            if not moving and (reason := self._pinned() or self._pointless()):
+            if moving:
+                self._require_movable()
+            elif reason := self._pinned() or self._pointless():
                 with keeper.changing():
                     keeper.replica.audit()
                     keeper.journal.settings.set("tuning", self._tried())
@@ -83,6 +80,10 @@ class Refitter:
         if self._keeper.journal.members.counted():
             return "The devices of a fleet all keep the same model. `edge-runtime fleet leave` ends that."
         return None
+
+    def _require_movable(self) -> None:
+        if reason := self._pinned():
+            raise BadInput(f"The backbone cannot change. {reason}")
 
     def _pointless(self) -> str | None:
         counts, spec = self._keeper.model.own_counts, self._keeper.binding.spec
@@ -171,8 +172,8 @@ class Refitter:
             self._look_at_newcomers(binding, features)  # Out of turn, so that presses go on meanwhile.
         with keeper.turn:
             self._require_valid()
-            if moving and (reason := self._pinned()):
-                raise BadInput(f"The backbone cannot change. {reason}")
+            if moving:
+                self._require_movable()
             with journal.database.writing():
                 old, tuning = keeper.binding.spec, self._tried()
                 if moving:
