@@ -7,7 +7,7 @@ import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edge_runtime.errors import BackboneError
+from edge_runtime.errors import BackboneError, BackboneLost
 from edge_runtime.files import save_file
 from edge_runtime.head.prior import Prior
 from edge_runtime.lsq import archive
@@ -66,13 +66,11 @@ class Binding:
                 if chosen.spec.weights == self._stored.weights
                 else Prepared(self._stored)
             )
-        elif not self._stored and (ids := journal.ids_after(0, 1)):
-            widths = chosen.spec.dimensions, chosen.spec.dimensions + chosen.spec.stages
-            if choice is None or len(journal.contents.all_features(ids[0])) not in widths:
-                raise BackboneError(
-                    f"{folder} has lost the name of its backbone. "
-                    "Give the one that it was taught with: `edge-runtime repair --backbone NAME|FILE.onnx`."
-                )
+        elif not self._stored and holds_examples and (choice is None or not _may_have_taught(chosen.spec, journal)):
+            raise BackboneLost(
+                f"{folder} has lost the name of its backbone. "
+                "Give the one that it was taught with: `edge-runtime repair --backbone NAME|FILE.onnx`."
+            )
         self._choose(chosen)
 
     @staticmethod
@@ -107,11 +105,18 @@ class Binding:
         """Make the choice last."""
         self.keep_graph()
         if self._stored != self.spec:
-            with self._journal.database.writing():
-                self._journal.settings.set("backbone", self.spec)
-                self._journal.settings.set("prior", self._prior or b"")
-                if self._stored:
-                    self._journal.settings.set("tuning", Tuning())
+            journal, settings = self._journal, self._journal.settings
+            with journal.database.writing():
+                settings.set("backbone", self.spec)
+                settings.set("prior", self._prior or b"")
+                settings.set_classes(settings.classes().including(self.spec.adopted))
+                if self._stored:  # It starts afresh.
+                    settings.set("tuning", Tuning())
+                    journal.steps.drop_undone()
+                    journal.steps.drop_kinds("refit", "rollback")
+                    journal.purge_examples()
+                journal.contents.name_backbone(self.spec.fingerprint)
+                journal.contents.settle()
             self._stored, self._first, self._prior = self.spec, None, None
             self.drop_unused_graphs()
 
@@ -123,11 +128,20 @@ class Binding:
         self._graph = None
 
     def drop_unused_graphs(self) -> None:
-        former = self._journal.settings.tuning().former
-        needed = {spec.weights for spec in (self.spec, former and former.backbone) if spec}
+        """All but today's, and those that a rollback, an undo or a redo would go to."""
+        steps = [each.tuned for each in self._journal.steps.changes("refit", "rollback") if each.tuned]
+        formers = filter(None, [self._journal.settings.tuning().former, *(each.former for each in steps)])
+        specs = [self.spec, *(each.backbone for each in steps), *(each.backbone for each in formers)]
+        needed = {spec.weights for spec in specs if spec}
         for path in self._folder.glob(OWN_BACKBONES):
             if hashlib.sha256(path.read_bytes()).hexdigest() not in needed:
                 path.unlink()
+
+    def check(self) -> None:
+        """Whether the state has all that it needs of its backbone."""
+        self.prior()
+        if not self.spec.built_in:
+            self._own_graph()
 
     def prior(self) -> Prior | None:
         if not self.spec.adopted:
@@ -144,14 +158,17 @@ class Binding:
 
     def _load(self) -> Backbone:
         spec, models, provider = self.spec, Path(self.hardware.models), self.hardware.provider
-        graph = catalogue.graph_for(spec.name, models, provider) if spec.built_in else self._graph or self._copy()
-        if not graph:
-            raise BackboneError(
-                f"The copy of {spec.name} in {self._folder} is missing or damaged. "
-                f"Restore a backup, or run `teach` once with --backbone {spec.name}."
-            )
+        graph = catalogue.graph_for(spec.name, models, provider) if spec.built_in else self._own_graph()
         engines = models / "engines" / spec.fingerprint
         return Backbone(graph, spec.preprocessing, self.hardware.threads, provider, engines, spec.fingerprint)
+
+    def _own_graph(self) -> bytes:
+        if not (graph := self._graph or self._copy()):
+            raise BackboneError(
+                f"The copy of {self.spec.name} in {self._folder} is missing or damaged. "
+                f"Restore a backup, or run `teach` once with --backbone {self.spec.name}."
+            )
+        return graph
 
     def _copy(self) -> bytes | None:
         graphs = (path.read_bytes() for path in self._folder.glob(OWN_BACKBONES))
@@ -173,6 +190,14 @@ def resolve(choice: Choice | None, stored: BackboneSpec | None) -> Prepared:
     return Prepared(
         stored if stored and stored.weights == spec.weights and not own.states_preprocessing else spec, graph
     )
+
+
+def _may_have_taught(spec: BackboneSpec, journal: Journal) -> bool:
+    known = journal.contents.backbones() | {each.fingerprint for each in journal.members.all().values()}
+    if "" not in known:
+        return spec.fingerprint in known
+    widths = [len(journal.contents.all_features(id_)) for id_ in journal.selection.after(0, 1)]
+    return set(widths) <= {spec.dimensions, spec.dimensions + spec.stages}
 
 
 def is_file(choice: str) -> bool:

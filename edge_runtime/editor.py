@@ -1,38 +1,38 @@
 """The part of a learner that lists and changes what is stored already."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from typing import Literal
 
-from edge_runtime.errors import BadInput, NotFound
+from edge_runtime.erasure import Eraser
+from edge_runtime.errors import BadInput, NotFound, StateDamaged
 from edge_runtime.keeper import Keeper
 from edge_runtime.limits import MAX_CLASSES, MAX_EXAMPLES
 from edge_runtime.model import Model
-from edge_runtime.store.records import Example, Kind, Move, Sight, Taught, Undone, class_name
+from edge_runtime.refocus import move_region
+from edge_runtime.reports import ClassInfo, Forgotten
+from edge_runtime.store.changes import Change, Kind
+from edge_runtime.store.records import Example, Move, Taught, class_name
 from edge_runtime.vision.region import Region
+from edge_runtime.words import megabytes
+
+# A head can take out so many forgotten examples from memory. With more, it is solved again.
+_FORGOTTEN_IN_MEMORY = 4096
 
 
 class Editor:
     def __init__(self, keeper: Keeper) -> None:
         self.folder, self._keeper, self._journal, self._turn = keeper.folder, keeper, keeper.journal, keeper.turn
+        self._eraser = Eraser(keeper)
 
     @property
     def model(self) -> Model:
         """Each change publishes a new one."""
         return self._keeper.model
 
-    def undo_press(self, receipt: str | None = None) -> Undone:
-        """Undo, unless the latest command is anything but a press."""
-        with self._keeper.changing(receipt):
-            return self._journal.undo(presses_only=True)
-
     def has_receipt(self, receipt: str) -> bool:
         with self._turn:
             return self._journal.has_receipt(receipt)
-
-    def undo(self) -> Undone:
-        """Take back the latest command, whole."""
-        with self._keeper.changing():
-            return self._journal.undo()
 
     def relabel(self, label: str, *ids: int) -> list[Taught]:
         label = class_name(label)
@@ -41,18 +41,60 @@ class Editor:
             labels = self._journal.labels(ids)
             if gone := [id_ for id_, old in labels.items() if old is None]:
                 raise BadInput(f"Example {gone[0]} was taken out. Teach its picture again.")
-            self._journal.move([Move(id_, old, label) for id_, old in labels.items() if old != label], "relabel")
+            self._journal.relabel([Move(id_, old, label) for id_, old in labels.items() if old != label])
         return [Taught(id_, label, old) for id_, old in labels.items()]
 
-    def forget(self, *ids: int) -> int:
-        """Erase examples from the disk, for good. Undo cannot go back past this."""
+    def forget(self, *ids: int) -> Forgotten:
+        """Erase examples for good, everywhere in the state folder. The result names any other place that has them."""
+        if not ids:
+            return Forgotten(0, [])
+        journal = self._journal
         with self._turn:
-            with self._keeper.changing():
-                moves = [Move(id_, old, None) for id_, old in self._journal.labels(ids).items()]
-                self._journal.move(moves, "forget")
-            if moves:
-                self._keeper.erase()
-        return len(moves)
+            labelled = [id_ for id_, label in journal.labels(ids).items() if label is not None]
+            counting = set(labelled[:_FORGOTTEN_IN_MEMORY]) - journal.selection.sitting_out(labelled)
+            try:
+                with self._keeper.changing():
+                    with suppress(StateDamaged):  # A damaged example can be forgotten too.
+                        journal.contents.overrides = {id_: journal.contents.all_features(id_) for id_ in counting}
+                    journal.forget(ids)
+            finally:
+                journal.contents.overrides = {}
+            self._keeper.void_refit()
+            for subscriber in self._keeper.forget_subscribers:
+                subscriber(frozenset(ids))
+        return Forgotten(len(set(ids)), self._eraser.finish() + self._eraser.elsewhere(ids))
+
+    def classes(self) -> list[ClassInfo]:
+        """Those that have examples here or in the fleet, and an adopted network's own."""
+        with self._turn, self._journal.database.reading():
+            counts, out = self._all_counts(), self._journal.sitting_out()
+            classes = self._journal.settings.classes().including(counts)
+        found = []
+        for name, examples in counts.items():
+            kin = classes.kin([name])
+            former = {
+                old: None for number in sorted(kin) for old in classes.by_number[number].names if old not in counts
+            }
+            places = [place for place, wires in classes.wires.items() if kin & {*wires.values()}]
+            found.append(ClassInfo(name, examples, classes.by_name[name].number, out.get(name, 0), [*former], places))
+        return found
+
+    def class_names(self) -> list[str]:
+        """Every name that a class has or has had."""
+        with self._turn:
+            return [*self._journal.settings.classes().including(self._all_counts()).bearers]
+
+    def wire(self, places: Mapping[str, Sequence[str]]) -> None:
+        """Tie the names that a configuration gives each place, such as "button 1", to their classes' numbers.
+
+        From then on the place follows its class through renames and merges, for as long as it is given that name.
+        """
+        settings = self._journal.settings
+        with self._turn:
+            wired = settings.classes().wired({place: dict.fromkeys(names, 0) for place, names in places.items()})
+            if wired != settings.classes():
+                with self._keeper.changing():
+                    settings.set_classes(wired)
 
     def rename_class(self, name: str, new: str) -> int:
         with self._turn:
@@ -69,40 +111,29 @@ class Editor:
         return self._move_class(name, None, "remove")
 
     def set_region(self, region: Region) -> int:
-        """Look at another part of the camera's frames, past ones included. Returns how many those are."""
-        sights: dict[int, Sight] = {}
-
-        def look_again() -> None:
-            with self._turn:
-                ids = [id_ for id_ in self._journal.camera_ids() if id_ not in sights]
-            for id_ in ids:
-                with suppress(BadInput):  # Forgotten meanwhile, or damaged, which shows below.
-                    sights[id_] = model.look(self.picture(id_), "camera", region)
-
-        model = self.model
-        if region == model.region:
+        """Look at another part of the camera's frames, past ones included. Returns how many of those count now."""
+        if region == self.model.region:
             return 0
-        look_again()  # Out of turn, so that presses go on meanwhile.
+
+        def record(before: Region) -> None:
+            self._journal.steps.begin("region", Change(f"from {before} to {region}", region=before))
+
+        move_region(self._keeper, region, record)
         with self._turn:
-            self._keeper.void_refit()
-            with self._keeper.changing():
-                if model.binding is not self.model.binding:
-                    model = self.model
-                    sights.clear()
-                look_again()
-                if damaged := set(self._journal.camera_ids()) - sights.keys():
-                    raise BadInput(f"The picture of example {min(damaged)} is damaged. Forget that example first.")
-                self._journal.reframe(region, sights)
-            self._keeper.save(even_if_early=True)
-        return len(sights)
+            return self._journal.frames()
 
     def set_window(self, examples: int | None) -> None:
         """Use only so many of each class's newest examples. The others stay stored, and None brings them back."""
         self._set("window", examples, "The window is a number of examples a class")
 
     def set_budget(self, size: int | None) -> None:
-        """Refuse new examples once the journal has this many bytes."""
+        """Refuse new examples once the journal and its pictures have this many bytes."""
         self._set("budget", size, "The budget is a number of bytes")
+
+    @property
+    def picture_bytes(self) -> int:
+        """What the files of pictures take. It waits for no other call."""
+        return self._keeper.picture_bytes
 
     def budget_problem(self) -> str | None:
         """Why new examples are refused, or soon will be. It waits for no other call."""
@@ -114,7 +145,7 @@ class Editor:
     def examples(self, label: str | None = None) -> list[Example]:
         with self._turn:
             if label is None:
-                self._journal.check("examples")
+                self._journal.check_pages("examples")
             return self._journal.examples(None if label is None else self._existing(label))
 
     def latest_examples(self, label: str | None, before: int, limit: int) -> list[Example]:
@@ -129,9 +160,9 @@ class Editor:
         return None
 
     def picture(self, id_: int) -> bytes:
-        """The small JPEG that is kept of an example."""
+        """The JPEG that is kept of an example."""
         with self._turn:
-            return self._journal.contents.picture(id_)
+            return self._journal.pictures.read(id_).jpeg
 
     def _require_room(self, labels: Collection[str], examples: int) -> None:
         model = self.model
@@ -140,14 +171,21 @@ class Editor:
         if examples and sum(model.own_counts.values()) + examples > MAX_EXAMPLES:
             raise BadInput(f"A head holds {MAX_EXAMPLES:,} examples at most. Forget some, or set a window.")
 
-    def _set(self, name: str, number: int | None, meaning: str) -> None:
+    def _set(self, name: Literal["window", "budget"], number: int | None, meaning: str) -> None:
         if number is not None and not (isinstance(number, int) and 1 <= number < 2**53):
             raise BadInput(f"{meaning}, from 1 up, and not {number!r}.")
         with self._keeper.changing():
-            self._journal.settings.set(name, number or 0)
+            if (before := self._journal.settings.get(name, int) or 0) != (number or 0):
+                old, new = ((megabytes(n) if name == "budget" else f"{n:,}") if n else "off" for n in (before, number))
+                self._journal.steps.begin(name, Change(f"from {old} to {new}", number=before))
+                self._journal.settings.set(name, number or 0)
 
     def _counts(self) -> dict[str, int]:
         return dict.fromkeys(self._keeper.binding.spec.adopted, 0) | self._journal.counts()
+
+    def _all_counts(self) -> dict[str, int]:
+        own, foreign = self._counts(), self._journal.members.counts()
+        return own | {name: own.get(name, 0) + count for name, count in sorted(foreign.items())}
 
     def _existing(self, name: str) -> str:
         name, classes = class_name(name), self._counts()
@@ -161,6 +199,5 @@ class Editor:
         if class_name(name) in self._keeper.binding.spec.adopted:
             raise BadInput(f"'{name}' is one of the adopted network's own classes, which stay. Relabel its examples.")
         with self._keeper.changing():
-            moves = [Move(each.id, each.label, new) for each in self.examples(name) if each.label != new]
-            self._journal.move(moves, kind)
-        return len(moves)
+            name = self._existing(name)
+            return 0 if name == new else self._journal.move_class(name, new, kind)

@@ -13,12 +13,16 @@ class NotFound(BadInput):
     """An example, class or frame does not exist, or no longer does."""
 
 
-class NotAPress(BadInput):
-    """An undo that is for presses only has met another command."""
+class WrongStep(BadInput):
+    """An undo or a redo has met another step than the one that it was meant for."""
 
 
 class BackboneError(EdgeRuntimeError):
     """A backbone cannot be had or run, or is not the one that the state was taught with."""
+
+
+class BackboneLost(BackboneError):
+    """Damage has hidden which backbone a state was taught with."""
 
 
 class StorageError(EdgeRuntimeError):
@@ -31,3 +35,8 @@ class StateBusy(EdgeRuntimeError):
 
 class StateDamaged(EdgeRuntimeError):
     """The journal is missing, broken or of a newer format."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause or message
+        """Without the file's name and the way out."""

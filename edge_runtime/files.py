@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -38,6 +38,17 @@ def make_folder(folder: Path, mode: int = 0o777) -> None:
     folder.mkdir(mode, parents=True, exist_ok=True)
     for path in missing:
         sync_folder(path.parent)
+
+
+def make_shared_folder(folder: Path) -> None:
+    """As `make_folder`, with its parent's permissions: a daemon may run as another user of the folder's group."""
+    if not folder.is_dir():
+        make_shared_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        if folder.stat().st_mode != (mode := folder.parent.stat().st_mode):
+            with suppress(PermissionError):  # FAT has no permissions.
+                folder.chmod(mode & 0o7777)
+        sync_folder(folder.parent)
 
 
 def sync_folder(folder: Path) -> None:

@@ -45,6 +45,9 @@ class Summary:
     state: str
     examples: int
     classes: dict[str, int]
+    numbers: dict[str, int]
+    sitting_out: dict[str, int]
+    """The examples of each class whose pictures have too little detail for this region and backbone."""
     backbone: str
     fingerprint: str
     dimensions: int

@@ -16,7 +16,7 @@ from edge_runtime.lsq.layout import Array
 from edge_runtime.model import Model
 from edge_runtime.replay import Replica, blocks
 from edge_runtime.store import tally
-from edge_runtime.store.folder import CHECKPOINT, REFIT, writer_lock
+from edge_runtime.store.folder import CHECKPOINT, JOURNAL, REFIT, clear_leftovers, writer_lock
 from edge_runtime.store.journal import Journal
 from edge_runtime.vision.backbone import default_threads
 
@@ -34,10 +34,12 @@ class Keeper:
     def __init__(self, folder: Path, backbone: Choice | None, hardware: Hardware, read_only: bool) -> None:
         self.folder, self.read_only, self.turn = folder, read_only, threading.RLock()
         self.subscribers: list[Callable[[], None]] = []
+        self.forget_subscribers: list[Callable[[frozenset[int]], None]] = []
         self.stop_refit: Callable[[], None] | None = None
         """Set while a refit runs. Whatever makes its work void calls this first."""
         self.usage = 0, 0
         """The bytes that count against the budget, and the budget if there is one."""
+        self.picture_bytes = 0
         self._replica: Replica | None = None
         self._published = threading.Event()
         self._published.set()
@@ -46,18 +48,17 @@ class Keeper:
                 stack.enter_context(writer_lock(folder))
             self.last_words = stack.enter_context(ExitStack())  # Once the journal is closed, and under the lock.
             self._tallied = tally.read(folder)
+            was_killed = (folder / f"{JOURNAL}-wal").exists()
             self.journal = Journal(folder, writable=not read_only)
             stack.callback(self._close_journal)
-            if (lost := self._tallied - self.journal.position().number) > 0:
-                raise self.journal.database.damaged(f"its latest {lost} changes are gone, with its write-ahead log")
+            self.journal.require_tallied(self._tallied)
             self.binding = Binding(folder, self.journal, backbone, hardware)
             if not read_only:
                 shutil.rmtree(folder / REFIT, ignore_errors=True)
                 # A full disk must not stop the predictions. But a choice that is not kept must not pass for made.
                 with suppress(*([] if isinstance(backbone, Prepared) else [StorageError])):
                     self.binding.store()
-                    if self.journal.owes_erasure():
-                        self.erase()
+                self.journal.pictures.has_strays |= clear_leftovers(folder) or was_killed
                 stack.callback(self.save, even_if_early=True)
             self._measure()
             self.workers = stack.enter_context(ThreadPoolExecutor(default_threads(), "learner"))
@@ -145,31 +146,27 @@ class Keeper:
                 if replica and (replica.has_unsaved if even_if_early else replica.is_due):
                     replica.save()
                     if not self.stop_refit:  # It will need the history since it began.
-                        self.journal.purge()
+                        self.purge()
+                if self.journal.pictures.has_strays:
+                    self.journal.pictures.sweep()
             except (OSError, EdgeRuntimeError) as error:
                 log.warning("The checkpoint was not saved. No label is lost, but starts are slower: %s", error)
 
-    def erase(self) -> None:
-        """The old checkpoint holds sums of the forgotten features, so it goes even if no new one fits."""
-        self.void_refit()
-        try:
-            self.replica.save()
-        except OSError:
-            with suppress(OSError):
-                (self.folder / CHECKPOINT).unlink()
+    def purge(self) -> None:
+        """Right after a checkpoint."""
         self.journal.purge()
         self._measure()
-        self.journal.database.empty_log()
 
     def _measure(self) -> None:
-        budget = self.journal.settings.budget()
-        self.usage = self.journal.database.size() if budget else 0, budget
+        budget, self.picture_bytes = self.journal.settings.budget(), self.journal.pictures.size()
+        self.usage = self.journal.size() if budget else 0, budget
 
     def _publish(self) -> None:
         self._measure()
         for subscriber in self.subscribers:
             subscriber()
-        if self.replica.is_due:  # In the background, so that the acknowledgement does not wait for it.
+        # In the background, so that the acknowledgement does not wait for it.
+        if self.replica.is_due or self.journal.pictures.has_strays:
             with suppress(RuntimeError):  # Another thread is closing, and saves as it does.
                 self.workers.submit(self.save)
 

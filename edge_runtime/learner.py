@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from edge_runtime import backup
+from edge_runtime import backup, restoring
 from edge_runtime.binding import Choice, Hardware
 from edge_runtime.bulk import Bulk, Lesson, source_of
 from edge_runtime.editor import Editor
-from edge_runtime.errors import BadInput, EdgeRuntimeError
+from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound
 from edge_runtime.fleet import Sharing
 from edge_runtime.head import Head, Prediction
 from edge_runtime.health import Health, Summary
@@ -19,15 +20,21 @@ from edge_runtime.keeper import Keeper
 from edge_runtime.model import Model
 from edge_runtime.neighbours import Neighbour, Neighbours
 from edge_runtime.refit.refitter import Refitter
+from edge_runtime.refocus import SecondLook
 from edge_runtime.replay import Verification
 from edge_runtime.reports import Readiness, Refitted, Suspect
 from edge_runtime.store import folder as state_folder
 from edge_runtime.store import notes
-from edge_runtime.store.records import Kind, Sight, Taught, class_name
+from edge_runtime.store.changes import Kind
+from edge_runtime.store.classes import Reference
+from edge_runtime.store.records import Sight, Taught, class_name
+from edge_runtime.store.steps import Step
 from edge_runtime.survey import Survey
+from edge_runtime.undoing import Undoer
 from edge_runtime.vision import catalogue, runtime
-from edge_runtime.vision.backbone import Backbone, default_threads
-from edge_runtime.vision.pictures import Picture
+from edge_runtime.vision.backbone import Backbone, View, default_threads
+from edge_runtime.vision.originals import FILE_SIDE, Original, file_jpeg
+from edge_runtime.vision.pictures import Picture, read_file, small_jpeg
 from edge_runtime.vision.region import Region
 from edge_runtime.vision.spec import BackboneSpec
 
@@ -40,6 +47,7 @@ class Status:
     state: str
     classes: dict[str, int]
     """The stored examples, a fleet's included."""
+    sitting_out: dict[str, int]
     backbone: BackboneSpec
     provider: str
     region: Region
@@ -57,7 +65,9 @@ class Learner(Editor, Bulk):
     def __init__(self, keeper: Keeper) -> None:
         super().__init__(keeper)
         self._neighbours, self._survey = Neighbours(keeper), Survey(keeper)
-        self.fleet, self.refitter = Sharing(keeper), Refitter(keeper)
+        self.fleet, self.refitter = Sharing(keeper, self._eraser), Refitter(keeper)
+        self._undoer = Undoer(keeper, self.refitter, self.fleet)
+        self._eraser.finish(patience=0)  # After a forget that was cut short.
 
     @classmethod
     def open(
@@ -83,6 +93,7 @@ class Learner(Editor, Bulk):
         keeper = self._keeper
         self.refitter.stop()
         try:
+            self._eraser.close()
             if keeper.is_loaded and not keeper.read_only:
                 with suppress(EdgeRuntimeError):  # Closed already, or damaged, which the next use reports.
                     keeper.save(even_if_early=True)
@@ -107,6 +118,10 @@ class Learner(Editor, Bulk):
         """`changed` is called after each change is published, and must not wait for anything."""
         self._keeper.subscribers.append(changed)
 
+    def subscribe_to_forget(self, forgotten: Callable[[frozenset[int]], None]) -> None:
+        """`forgotten` gets the ids of each forget, to drop what it holds of them."""
+        self._keeper.forget_subscribers.append(forgotten)
+
     def warm_up(self) -> None:
         """Load now what the first prediction and the first label would otherwise wait for."""
         Head(1).learn([[1.0]], ["warm"])
@@ -128,7 +143,8 @@ class Learner(Editor, Bulk):
 
     def teach(self, picture: Picture, label: str) -> Taught:
         """A picture that is already there keeps its id, and moves if the label differs."""
-        return self.teach_sight(*self._look((picture, label, source_of(picture))), "teach")[0]
+        sight, label = self._look((picture, label, source_of(picture)))
+        return self.teach_sights([sight], label, "teach")[0][0]
 
     def teach_batch(self, lessons: Sequence[Lesson], command: int | None) -> tuple[list[Taught | str], int | None]:
         looked = self._in_parallel(self._look, lessons)
@@ -136,29 +152,47 @@ class Learner(Editor, Bulk):
             taught, command = self._store([each for each in looked if not isinstance(each, str)], "teach", command)
         return [each if isinstance(each, str) else taught.pop(0) for each in looked], command
 
-    def teach_sight(
+    def teach_sights(
         self,
-        sight: Sight,
-        label: str,
+        sights: Sequence[Sight],
+        label: str | Reference,
         kind: Kind = "press",
         command: int | None = None,
         receipt: str | None = None,
         acknowledge: Callable[[Taught], None] | None = None,
-    ) -> tuple[Taught, int | None]:
-        """Label what was already looked at. `command` is as in `teach_batch`, and `receipt` joins the commit.
+    ) -> tuple[list[Taught], int | None]:
+        """Label what was already looked at: all of it, or none. A `Reference` follows renames and merges.
 
-        `acknowledge` is called as soon as the label is on flash, and must not wait for anything.
+        `command` is as in `teach_batch`, and `receipt` joins the commit. `acknowledge` gets the first as soon as it is
+        on flash, and must not wait for anything.
         """
         taught: list[Taught] = []
+        for sight in sights:
+            sight.original.picture()  # If it has yet to be encoded, that holds up nobody else.
         with self._keeper.changing(receipt, acknowledge and (lambda: acknowledge(taught[0]))):
-            taught, command = self._store([(sight, class_name(label))], kind, command)
-        return taught[0], command
+            name = class_name(self.model.follow(label) if isinstance(label, Reference) else label)
+            taught, command = self._store([(sight, name) for sight in sights], kind, command)
+        return taught, command
 
     def look(self, picture: Picture, source: str = "") -> Sight:
-        """A whole picture, ready for `teach_sight`."""
-        binding = self._keeper.binding
+        """A whole picture, ready for `teach_sights`."""
+        binding, picture = self._keeper.binding, _contents(picture)
         view = binding.backbone.view(picture)
-        return replace(Sight.of(view, binding.backbone.features(view), source), digest=binding.digest(picture, view))
+        original = _original(picture, view, small_jpeg(view.image))
+        return Sight(binding.digest(picture, view), binding.backbone.features(view), original, view.seen_by, source)
+
+    def steps(self, limit: int = 20) -> list[Step]:
+        """The latest changes, newest first, with those that are undone and can be redone."""
+        with self._turn:
+            return self._journal.steps.latest(limit)
+
+    def undo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
+        """Take back the latest change, whole. If that is not `step`, or not a press with `presses_only`, none."""
+        return self._undoer.undo(step, presses_only=presses_only, receipt=receipt)
+
+    def redo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
+        """Make the change again that the latest undo took back. The conditions are as in `undo`."""
+        return self._undoer.redo(step, presses_only=presses_only, receipt=receipt)
 
     def nearest(self, sight: Sight, count: int) -> list[Neighbour]:
         return self._neighbours.nearest(sight, count)
@@ -169,10 +203,17 @@ class Learner(Editor, Bulk):
             provider = (
                 binding.backbone.provider if binding.is_loaded else runtime.providers(binding.hardware.provider)[0]
             )
-            own, foreign = self._counts(), journal.members.counts()
-            classes = own | {name: own.get(name, 0) + count for name, count in sorted(foreign.items())}
-            sizes = settings.window() or None, journal.database.size(), settings.budget() or None
-            return Status(str(self.folder), classes, binding.spec, provider, settings.region(), *sizes)
+            return Status(
+                state=str(self.folder),
+                classes=self._all_counts(),
+                sitting_out=journal.sitting_out(),
+                backbone=binding.spec,
+                provider=provider,
+                region=settings.region(),
+                window=settings.window() or None,
+                stored_bytes=journal.size(),
+                budget=settings.budget() or None,
+            )
 
     def summary(self, health: Health | None = None) -> Summary:
         """All that `status` shows."""
@@ -180,11 +221,28 @@ class Learner(Editor, Bulk):
         with self._turn:
             now, foreign = self.status(), self._journal.members.counts().total()
             spec, edition = now.backbone, self._journal.edition(now.backbone.fingerprint)
-        backbone = spec.name, spec.fingerprint, spec.dimensions, str(spec.preprocessing), now.provider
-        learning = now.region, str(edition.recipe), self.refitter.is_running, now.window
-        sizes = now.stored_bytes, now.budget, len(edition.contributions), foreign
+            classes = self._journal.settings.classes().including(now.classes)
         return Summary(
-            now.state, sum(now.classes.values()), now.classes, *backbone, *learning, *sizes, readiness, health
+            state=now.state,
+            examples=sum(now.classes.values()),
+            classes=now.classes,
+            numbers={name: classes.by_name[name].number for name in now.classes},
+            sitting_out=now.sitting_out,
+            backbone=spec.name,
+            fingerprint=spec.fingerprint,
+            dimensions=spec.dimensions,
+            preprocessing=str(spec.preprocessing),
+            provider=now.provider,
+            region=now.region,
+            recipe=str(edition.recipe),
+            refitting=self.refitter.is_running,
+            window=now.window,
+            stored_bytes=now.stored_bytes,
+            budget=now.budget,
+            fleet_devices=len(edition.contributions),
+            fleet_examples=foreign,
+            readiness=readiness,
+            daemon=health,
         )
 
     def readiness(self) -> Readiness:
@@ -204,23 +262,32 @@ class Learner(Editor, Bulk):
         return self.refitter.roll_back()
 
     def backup(self, file: str | os.PathLike[str]) -> int:
-        return backup.write(self.folder, Path(file))
+        return backup.back_up(self.folder, Path(file))
 
     def restore(self, file: str | os.PathLike[str] | None = None) -> tuple[int, str | None]:
         """Returns the examples now, and a backup of those before. With no file, one was unpacked already."""
-        if file:
-            backup.unpack(Path(file), self.folder)
-        return backup.install(self._keeper)
+        with restoring.unpacked(Path(file), self.folder) if file else nullcontext():
+            restored = restoring.install(self._keeper)
+        self._eraser.finish(patience=0)
+        return restored
 
     def verify(self) -> Verification:
-        """Compare the live head with a simultaneous solution of the journal."""
+        """Check all that is stored, and compare the live head with a simultaneous solution of the journal."""
         with self._turn:
-            return self._keeper.replica.verify()
+            verification, files = self._keeper.replica.verify(), self._journal.pictures.files()
+        for each in files:
+            with suppress(NotFound):
+                self.picture(each.id)
+        return verification
 
     def rebuild(self) -> None:
-        """Solve the head again from the journal."""
-        with self._keeper.changing():
-            self._keeper.replica.rebuild()
+        """Solve the head again from the journal, with a second look at any example whose features a repair lost."""
+        keeper = self._keeper
+        with keeper.changing():
+            SecondLook(keeper, keeper.binding, self._journal.settings.region()).finish()
+            self._journal.refocus(self._journal.settings.optics())
+        with keeper.changing():
+            keeper.replica.rebuild()
 
     def _leave_note(self, model: Model, summary: Summary) -> None:
         if self.model is model:  # Or another thread has slipped in a change.
@@ -242,17 +309,29 @@ class Learner(Editor, Bulk):
 
     def _look(self, lesson: Lesson) -> tuple[Sight, str]:
         picture, label, source = lesson
-        label, binding = class_name(label), self._keeper.binding
+        label, binding, picture = class_name(label), self._keeper.binding, _contents(picture)
         view = binding.backbone.view(picture)
-        digest = binding.digest(picture, view)
+        digest, original = binding.digest(picture, view), _original(picture, view, b"")
         with self._turn:
-            known = self._journal.recall(digest)
-        sight = known or Sight.of(view, binding.backbone.features(view))
-        return replace(sight, digest=digest, source=source, seen_by=view.seen_by), label
+            features = self._journal.recall(digest) if binding is self._keeper.binding else None
+        if features is None:
+            features = binding.backbone.features(view)
+            original.picture()
+        return Sight(digest, features, original, view.seen_by, source), label
 
     def _store(
         self, lessons: Sequence[tuple[Sight, str]], kind: Kind, command: int | None
     ) -> tuple[list[Taught], int | None]:
         model = self.model
         self._require_room({label for _, label in lessons}, len(lessons))
-        return self._journal.teach([(model.current(sight), label) for sight, label in lessons], kind, command)
+        return self._journal.teach(lessons, kind, command, {sight: model.features_of(sight) for sight, _ in lessons})
+
+
+def _contents(picture: Picture) -> Picture:
+    if isinstance(picture, str | os.PathLike):
+        return read_file(picture)
+    return bytes(picture) if isinstance(picture, bytearray | memoryview) else picture
+
+
+def _original(picture: Picture, view: View, preview: bytes) -> Original:
+    return Original(preview, partial(file_jpeg, picture, view.image, max(FILE_SIDE, *view.pixels.shape[:2])))

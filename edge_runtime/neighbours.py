@@ -41,7 +41,9 @@ class Neighbours:
     def nearest(self, sight: Sight, count: int) -> list[Neighbour]:
         model = self._keeper.model
         width = model.binding.spec.dimensions
-        (query,) = unit_rows(model.current(sight).features[:width], width)
+        if (features := model.features_of(sight)) is None:
+            raise NotFound("That frame is from before the region or the backbone changed. Ask about a newer one.")
+        (query,) = unit_rows(features[:width], width)
         with self._searching:
             if self._sketched != (way := (model.binding, model.region)):  # The stored features have changed.
                 self._sketched, self._ids, self._sketches = way, self._ids[:0], self._sketches[:0]
@@ -69,7 +71,7 @@ class Neighbours:
         ids, sketches = [self._ids], [self._sketches]
         while True:
             with self._turn:
-                if not (block := self._journal.ids_after(int(ids[-1].max(initial=0)), BLOCK)):
+                if not (block := self._journal.selection.after(int(ids[-1].max(initial=0)), BLOCK)):
                     break
                 rows = self._features(model, block)
             ids.append(np.array(block))

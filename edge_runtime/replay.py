@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from edge_runtime.binding import Binding
@@ -19,6 +20,7 @@ from edge_runtime.head.simultaneous import relative_error
 from edge_runtime.lsq.layout import Array
 from edge_runtime.model import Model
 from edge_runtime.store import checkpoint
+from edge_runtime.store.contribution import Contribution
 from edge_runtime.store.journal import Journal
 from edge_runtime.store.records import Edition, Move, Position
 from edge_runtime.store.selection import Cutoffs
@@ -39,6 +41,17 @@ class Verification:
     ok: bool
     relative_error: float
     examples: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Foreign:
+    """What some contributions add up to."""
+
+    contributions: tuple[int, ...]
+    counts: Counter[str]
+    sampled: Counter[str]
+    """The part of `counts` that comes with a sample."""
+    former_names: dict[str, set[str]]
 
 
 class Replica:
@@ -64,12 +77,13 @@ class Replica:
         if self._edition and not journal.bears_out(journal.moves_since(self._edition.position) or []):
             self._edition = None
         self._witnesses = self._new_witnesses()
-        self._foreign: tuple[tuple[int, ...], Counter[str]] = (), Counter()
+        self._foreign = _Foreign((), Counter(), Counter(), {})
+        self._sitting_out: dict[str, int] | None = None
         self._unsaved = 0
         with journal.database.reading():
             self.catch_up()
             most = self.model.edition.window or math.inf
-            if self.model.own_counts != {name: min(count, most) for name, count in journal.counts().items()}:
+            if self.model.own_counts != {name: min(count, most) for name, count in self._counting().items()}:
                 self.rebuild()
 
     @property
@@ -94,13 +108,28 @@ class Replica:
                 self._solve(end)
             self._edition = end
             touched = {name for move in moves or () for name in (move.old, move.new) if name}
-            own = dict(Counter(self._head.counts) - self._foreign_counts(end))
+            foreign = self._foreign_of(end)
+            own = Counter(self._head.counts) - foreign.counts
             judge: Judge | AdoptedJudge
             if isinstance(self._head, Head):
-                judge = self._witnesses.judge(self._head, own, self._cutoffs, touched)
+                judge = self._witnesses.judge(
+                    self._head, own + foreign.sampled, self._cutoffs, end.contributions, touched
+                )
             else:
                 judge = AdoptedJudge(self._head)
-            self.model = Model(self._binding, judge, journal.settings.region(), end, self._cutoffs, own)
+            if self._sitting_out is None:
+                self._sitting_out = journal.sitting_out()
+            self.model = Model(
+                binding=self._binding,
+                judge=judge,
+                region=journal.settings.region(),
+                edition=end,
+                cutoffs=self._cutoffs,
+                own_counts=dict(own),
+                sitting_out=self._sitting_out,
+                classes=journal.settings.classes(),
+                former_names=foreign.former_names,
+            )
 
     def rebuild(self) -> None:
         self._edition = None
@@ -132,14 +161,17 @@ class Replica:
             held = journal.selection.held(journal.selection.cutoffs(edition.window, journal.counts()))
             if Counter(held.values()) != self.model.own_counts:
                 return Verification(False, 1.0, len(held))
-            error = relative_error(self._head, self._blocks(held), map(journal.members.summary, edition.contributions))
+            samples = ((each.rows, each.labels) for each in self._contributions(edition.contributions) if each.labels)
+            summaries = (each.summary for each in self._contributions(edition.contributions))
+            error = relative_error(self._head, chain(self._blocks(held), samples), summaries)
         return Verification(error <= _TOLERANCE, error, sum(self._head.counts.values()))
 
     def _solve(self, edition: Edition) -> None:
         journal, stored = self._journal, self._journal.settings.backbone()
         if stored and stored.fingerprint != edition.fingerprint and not journal.is_empty():
             raise StateBusy("The state has moved to another backbone since it was opened. Try again.")
-        journal.check("examples")
+        journal.check_pages("examples")
+        self._sitting_out = None
         self._recipe, self._head = edition.recipe, new_head(self._binding.spec, self._prior, edition.recipe)
         self._witnesses = self._new_witnesses()
         self._cutoffs = journal.selection.cutoffs(edition.window, journal.counts())
@@ -151,7 +183,12 @@ class Replica:
         """The journal's moves as the head must make them, with those into and out of the window."""
         journal = self._journal
         moves = journal.moves_since(start.position)
-        if moves is None or not (start.window or end.window):
+        if moves is None:
+            return None
+        out = journal.selection.sitting_out(move.id for move in moves)
+        if out or any(move.new is None for move in moves):
+            self._sitting_out, moves = None, [move for move in moves if move.id not in out]
+        if not (start.window or end.window):
             return moves
         touched = {name for move in moves for name in (move.old, move.new) if name}
         if start.window != end.window:
@@ -200,21 +237,31 @@ class Replica:
         self._unsaved += len(examples)
 
     def _exchange(self, contributions: Sequence[int], sign: int) -> None:
-        for summary in map(self._journal.members.summary, contributions):
-            self._head.absorb(summary, sign)
+        for each in self._contributions(contributions):
+            self._head.absorb(each.summary, sign)
+            if each.labels:
+                (self._head.learn if sign > 0 else self._head.forget)(each.rows, each.labels)
             # A contribution is written in any case, so a checkpoint may follow as many bytes of them.
-            self._unsaved += 1 + len(summary.root) // 8
+            self._unsaved += 1 + (len(each.summary.root) + len(each.rows)) // 8
 
-    def _foreign_counts(self, edition: Edition) -> Counter[str]:
-        if self._foreign[0] != edition.contributions:
-            self._foreign = edition.contributions, self._journal.members.counts()
-        return self._foreign[1]
+    def _contributions(self, ids: Sequence[int]) -> Iterator[Contribution]:
+        return map(self._journal.members.contribution, ids)
+
+    def _foreign_of(self, edition: Edition) -> _Foreign:
+        if self._foreign.contributions != edition.contributions:
+            members = self._journal.members
+            counts = members.counts(), members.counts(sampled_only=True)
+            self._foreign = _Foreign(edition.contributions, *counts, members.former_names())
+        return self._foreign
+
+    def _counting(self) -> Counter[str]:
+        return Counter(self._journal.counts()) - Counter(self._journal.sitting_out())
 
     def _blocks(self, examples: Mapping[int, str]) -> Iterator[tuple[Array, list[str]]]:
         return blocks(self._journal, self._binding.spec, self._recipe, examples)
 
     def _new_witnesses(self) -> Witnesses:
-        return Witnesses(self._journal.selection, partial(rows_of, self._journal, self._binding.spec, self._recipe))
+        return Witnesses(self._journal, partial(rows_of, self._journal, self._binding.spec, self._recipe))
 
 
 def new_head(spec: BackboneSpec, prior: Prior | None, recipe: Recipe) -> Head | AdoptedHead:

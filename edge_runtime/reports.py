@@ -54,6 +54,27 @@ class Suspect:
 
 
 @dataclass(frozen=True, slots=True)
+class ClassInfo:
+    name: str
+    examples: int
+    """Those that are stored, a fleet's included."""
+    number: int
+    """From 1. It never changes, and is never given to another class."""
+    sitting_out: int
+    formerly: list[str]
+    """The names that lead to it from before renames and merges."""
+    wired_to: list[str]
+    """Such as "output 1", as of the daemon's latest start."""
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    examples: int
+    unreached: list[str]
+    """Each place where a copy may remain, with what to do about it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Refitted:
     swapped: bool
     reason: str
@@ -71,6 +92,20 @@ class Member:
     revision: int
     examples: int
     dropped: bool
+    other_backbone: bool
+    """Its contribution is from another backbone than this device has now, so it does not count."""
+
+
+@dataclass(frozen=True, slots=True)
+class Meeting:
+    """Where a fleet meets. It holds no password."""
+
+    fleet: str
+    url: str
+    user: str | None = None
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +116,11 @@ class Fleet:
     has_news: bool
     """Whether its examples have changed since that revision."""
     members: list[Member]
+    has_forgotten: bool
+    """Whether that revision holds something that is now forgotten."""
+    has_left: bool
+    meeting: Meeting | None
+    """Where a broker retains its contribution."""
 
 
 @dataclass(frozen=True, slots=True)

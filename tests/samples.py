@@ -10,6 +10,7 @@ from PIL import Image
 from sklearn.datasets import load_digits, load_sample_images
 
 from edge_runtime.demo import belt
+from edge_runtime.vision.originals import frame_jpeg
 
 
 def washers(count, first=0):
@@ -60,6 +61,22 @@ def solved_scores(features, labels, queries, ridge=0.3):
     at_means = offsets @ directions
     rivals = (at_means.sum(axis=0) - np.diag(at_means)) / (len(names) - 1)
     return (queries - mean) @ directions - 0.4 * rivals
+
+
+def look_at_frame(learner, frame):
+    """As the daemon would at a camera's frame, which is an image or a JPEG's bytes."""
+    return learner.model.look_at_frame(frame, lambda: frame_jpeg(frame))
+
+
+def press(learner, frame, label):
+    return learner.teach_sights([look_at_frame(learner, frame)], label)[0][0]
+
+
+def files_with(trace, folder):
+    """The files anywhere in a folder that hold these bytes."""
+    return sorted(
+        str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file() and trace in path.read_bytes()
+    )
 
 
 @cache

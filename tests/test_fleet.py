@@ -74,10 +74,10 @@ def test_a_contribution_holds_only_its_own_examples(device):
     assert second.fleet.export().examples == 30
 
 
-def test_a_device_with_no_examples_answers_and_says_that_it_is_uncalibrated(device):
+def test_a_device_with_no_examples_answers_and_cannot_edit_the_classes(device):
     results(taker := device(), device(DIGITS[:300]).fleet.export())
     assert taker.predict(DIGITS[300][0]).label == DIGITS[300][1]
-    assert not taker.readiness().calibrated
+    assert taker.readiness().calibrated
     with pytest.raises(BadInput, match="no example on this device"):
         taker.remove_class("3")
 
@@ -116,11 +116,11 @@ def test_a_copied_state_is_noticed(device, tmp_path):
 
 
 def test_another_backbone_and_made_up_numbers_are_refused(device, tmp_path):
-    taker, data = device(DIGITS[:10]), device(DIGITS[10:30]).fleet.export().data
+    taker, data = device(DIGITS[:10]), device(DIGITS[10:600]).fleet.export().data
     with Learner.open(tmp_path / "stranger", save_network(tmp_path / "other.onnx")) as stranger:
         assert "another backbone" in results(taker, stranger.fleet.export())[0]
     true = Contribution.decode(data)
-    inflated = Contribution(true.facts, Summary(true.facts.counts, 3 * true.summary.root))
+    inflated = Contribution(true.facts, Summary(true.summary.counts, 3 * true.summary.root), true.rows)
     assert "cannot come from examples" in taker.fleet.merge([inflated.encode()])[0]
     assert not taker.fleet.status().members
 

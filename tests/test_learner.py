@@ -9,15 +9,8 @@ from hypothesis import strategies as st
 
 from edge_runtime import Learner
 from edge_runtime.errors import BackboneError, BadInput, StateBusy, StorageError
-from edge_runtime.store.records import Sight
 from edge_runtime.vision.custom import OwnBackbone
-from edge_runtime.vision.region import WHOLE, Region
-from tests.samples import encoded, noise, photographs, save_network, solved_scores, washers
-
-
-def camera_sight(learner, image):
-    view = learner.backbone.view(image)
-    return Sight.of(view, learner.backbone.features(view), "camera", WHOLE)
+from tests.samples import encoded, noise, photographs, press, save_network, solved_scores
 
 
 def test_it_learns_real_photographs_and_remembers_them(state):
@@ -73,7 +66,7 @@ def test_any_history_of_commands_equals_teaching_what_is_left(script):
                 learner.undo()
                 labels, ids = history.pop()
                 continue
-            elif action == "undo":
+            elif action == "undo" and not any(step.kind == "remove" for step in learner.steps(99)):
                 with pytest.raises(BadInput, match=r"[Uu]ndo"):
                     learner.undo()
             elif action == "restart":
@@ -100,35 +93,6 @@ def test_ids_are_never_reused(learner):
     assert first < second < learner.teach(noise(0), "a").id
 
 
-def test_forget_leaves_neither_picture_nor_features_on_the_disk(learner, state):
-    secret, other = photographs()
-    learner.teach(other, "other")
-    id_ = learner.teach(secret, "secret").id
-    traces = [learner.picture(id_)[5000:5032], camera_sight(learner, secret).features.tobytes()[2000:2032]]
-
-    def on_disk():
-        return [any(trace in path.read_bytes() for path in state.iterdir()) for trace in traces]
-
-    assert on_disk() == [True, True]
-    learner.forget(id_)
-    assert on_disk() == [False, False]
-    with pytest.raises(BadInput, match="forget"):
-        learner.undo()
-
-
-def test_a_forget_that_was_cut_short_is_finished_at_the_next_start(state, monkeypatch):
-    with Learner.open(state) as learner:
-        trace = learner.picture(learner.teach(photographs()[0], "secret").id)[5000:5032]
-        with monkeypatch.context() as patch:
-            patch.setattr("edge_runtime.keeper.Keeper.erase", lambda _: None)
-            patch.setattr("edge_runtime.replay.Replica.has_unsaved", False)
-            learner.forget(1)
-            learner.close()
-    assert trace in (state / "journal.sqlite").read_bytes()
-    Learner.open(state).close()
-    assert trace not in (state / "journal.sqlite").read_bytes()
-
-
 def test_one_wrong_id_changes_nothing(learner):
     id_ = learner.teach(noise(0), "a").id
     for command in (lambda: learner.forget(id_, 99), lambda: learner.relabel("b", id_, 2**70)):
@@ -153,10 +117,10 @@ def test_a_long_teach_is_one_undo_even_with_a_press_in_its_midst(state, tmp_path
     with Learner.open(state, save_network(tmp_path / "own.onnx")) as learner:
         for index, _ in enumerate(learner.teach_many((noise(seed), "bulk") for seed in range(100))):
             if index == 40:
-                learner.teach_sight(camera_sight(learner, photographs()[0]), "pressed")
-        assert learner.undo_press().examples == 1
+                press(learner, photographs()[0], "pressed")
+        assert learner.undo(presses_only=True).examples == 1
         with pytest.raises(BadInput, match="not a press"):
-            learner.undo_press()
+            learner.undo(presses_only=True)
         assert learner.undo().examples == 100
 
 
@@ -193,37 +157,3 @@ def test_another_backbone_is_refused_once_there_are_examples(state, tmp_path):
     with Learner.open(state) as learner:
         assert learner.status().backbone.preprocessing.mean == (0.5, 0.5, 0.5)
         assert learner.predict(noise(0)).label == "a"
-
-
-def test_a_new_region_recomputes_the_camera_examples_only(state):
-    temple, flower = photographs()
-    left = Region(0, 0, 0.5, 1)
-    both = temple.copy()
-    both.paste(flower.resize((320, 427)))
-    with Learner.open(state) as learner:
-        learner.teach(washers(1)[0][0], "washer")
-        learner.teach_sight(camera_sight(learner, both), "camera")
-        assert learner.set_region(left) == 1
-        assert learner.verify().ok
-    with Learner.open(state) as learner:
-        stored = learner._journal.contents.features([1, 2], 1432)
-        assert learner.model.region == left
-        assert stored[0] @ camera_sight(learner, washers(1)[0][0]).features[:1432] > 0.9999
-        assert (
-            stored[1] @ camera_sight(learner, flower).features[:1432]
-            > 0.9
-            > stored[1] @ camera_sight(learner, both).features[:1432]
-        )
-        learner.undo()
-        assert learner.verify().ok
-
-
-def test_a_region_change_that_the_disk_refuses_changes_nothing(disk):
-    with Learner.open(disk.path / "state") as learner:
-        learner.teach_sight(camera_sight(learner, photographs()[0]), "temple")
-        before = learner._journal.contents.features([1], 1432)
-        disk.fill()
-        with pytest.raises(StorageError):
-            learner.set_region(Region(0, 0, 0.5, 0.5))
-        assert learner.status().region == learner.model.region == WHOLE
-        np.testing.assert_array_equal(learner._journal.contents.features([1], 1432), before)

@@ -77,13 +77,13 @@ def test_examples_move_to_another_backbone_and_back(learner, state, tmp_path, me
     meanwhile(lambda: None)
     network.unlink()
     assert learner.teach(*lessons[0]).previous == lessons[0][1]  # Still known, although it sees other pixels.
-    learner.teach_sight(pending, "late")
+    learner.teach_sights([pending], "late")
     assert (learner.verify().ok, learner.verify().examples) == (True, 14)
     learner.close()
     with Learner.open(state, "fast") as again:  # As a configuration from before would ask.
         assert again.status().backbone.dimensions == 48
-        again.undo(), again.undo()
         assert again.roll_back().backbone == "fast"
+        again.forget(13, 14)
         assert again.predict(lessons[13][0]).scores == expected
 
 

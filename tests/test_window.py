@@ -31,6 +31,7 @@ def test_the_head_holds_exactly_the_newest_of_each_class(steps):
                     learner.set_window(window := number % 4 or None)
                 elif action == "undo":
                     learner.undo()
+                    window = learner.status().window
                 else:
                     learner.close()
                     learner = Learner.open(state)

@@ -9,20 +9,24 @@ from pathlib import Path
 from edge_runtime import Learner
 from edge_runtime.store.journal import Journal
 from edge_runtime.store.records import Sight
+from edge_runtime.vision.originals import Original
 
 _numbers = itertools.count()
 
 
-def sight_of(features, fingerprint="", picture=b""):
+def sight_of(features, fingerprint, picture=b""):
     """Always a new example, even if a data set has the picture twice."""
-    return Sight(hashlib.sha256(b"%d" % next(_numbers)).digest()[:16], features, picture, seen_by=fingerprint)
+    return Sight(
+        hashlib.sha256(b"%d" % next(_numbers)).digest()[:16], features, Original(b"", lambda: picture), fingerprint
+    )
 
 
 def fill(state, features, labels, backbone=None, picture=b""):
     """It can be called again, to add more."""
     Learner.open(state, backbone).close()
     with closing(Journal(Path(state), writable=True)) as journal:
-        lessons = ((sight_of(row, picture=picture), str(label)) for row, label in zip(features, labels, strict=True))
+        fingerprint, pairs = journal.settings.optics().backbone, zip(features, labels, strict=True)
+        lessons = ((sight_of(row, fingerprint, picture), str(label)) for row, label in pairs)
         journal.teach(lessons, "teach")
 
 

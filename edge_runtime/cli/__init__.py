@@ -24,7 +24,8 @@ app = typer.Typer(
 
 for command in (
     *(running.demo, pictures.teach, pictures.predict, pictures.evaluate, running.run, inspecting.link),
-    *(editing.undo, editing.relabel, editing.forget, inspecting.examples, editing.classes, editing.region),
+    *(editing.undo, editing.redo, editing.steps),
+    *(editing.relabel, editing.forget, inspecting.examples, editing.classes, editing.region),
     *(inspecting.status, tuning.suspects, tuning.refit, tuning.window, keeping.backup, keeping.restore, keeping.budget),
     *(inspecting.verify, editing.repair, running.doctor, inspecting.models),
     *(networks.adopt, networks.export, adjusting.adjust),

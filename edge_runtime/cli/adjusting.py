@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge_runtime.cli import options, output
-from edge_runtime.cli.output import complain, count, emit, say
+from edge_runtime.cli.output import complain, emit, say
 from edge_runtime.errors import BadInput
+from edge_runtime.words import count
 
 if TYPE_CHECKING:
     from edge_runtime.lsq.layout import Array

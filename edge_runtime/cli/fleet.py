@@ -2,20 +2,32 @@
 
 import signal
 import sys
+import time
 from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edge_runtime.cli import options, running
-from edge_runtime.cli.output import count, emit, megabytes, report, say, table
+from edge_runtime.cli.output import complain, emit, report, say, table
 from edge_runtime.cli.pictures import Failures
 from edge_runtime.errors import BadInput
+from edge_runtime.words import count, megabytes
+
+if TYPE_CHECKING:
+    from edge_runtime.daemon.mqtt.sharer import Sharer
+    from edge_runtime.daemon.settings import Mqtt
+    from edge_runtime.reports import Member
 
 app = typer.Typer(rich_markup_mode=None)
 
 Device = Annotated[str, typer.Argument(metavar="DEVICE", help="An id or a name, as `fleet` lists them.")]
+FleetName = Annotated[str | None, typer.Option(metavar="NAME", help="Default: the configuration's, or 'default'.")]
+
+# For a broker to clear every piece, and for a daemon to notice that its device has left.
+_PATIENCE, _DAEMONS_PATIENCE = 60.0, 2.5
 
 _RESULTS = {
     "merged": "Merged",
@@ -38,8 +50,10 @@ def fleet(context: typer.Context, state: options.State = None, as_json: options.
         emit(now)
         return
     say(f"This device is {now.device}." if now.device else "This device has shared nothing.")
+    if now.has_left:
+        say("It has left its fleet." + (f" {now.meeting.url} still retains its contribution." if now.meeting else ""))
     if now.members:
-        rows = ([m.device, m.name, m.examples, "dropped" * m.dropped] for m in now.members)
+        rows = ([m.device, m.name, m.examples, _standing(m)] for m in now.members)
         table(["device", "name", "examples", ""], rows, right=[2])
 
 
@@ -77,7 +91,7 @@ def merge(
     with options.reach(state, backbone=backbone) as learner:
         for path in files:
             try:
-                (outcome,) = learner.fleet.merge([read_file(path)])
+                (outcome,) = learner.fleet.merge([read_file(path)], False)
             except BadInput as error:
                 outcome = str(error)
             if isinstance(outcome, str):
@@ -92,9 +106,7 @@ def merge(
 def serve(
     config: running.Config = None,
     mqtt: running.Broker = None,
-    fleet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the configuration's, or 'default'.")
-    ] = None,
+    fleet: FleetName = None,
     name: running.Name = None,
     backbone: options.Backbone = None,
     models: options.Models = None,
@@ -125,12 +137,15 @@ def serve(
     settings = Settings(http="off", name=given.name, state=given.state, models=given.models, mqtt=sharing)
     if remote := RemoteLearner.connect(locate(settings.state)):
         with closing(remote):
+            remote.fleet.join()
             link = FleetLink(remote.fleet, settings, broker, lambda event: running.show(event, as_json))
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda *_: link.stop())
             link.run()
     else:
-        with running.daemon_of(settings, given.backbone, lambda event: running.show(event, as_json)) as daemon:
+        with running.daemon_of(
+            settings, given.backbone, lambda event: running.show(event, as_json), joining=True
+        ) as daemon:
             daemon.run()
 
 
@@ -147,16 +162,69 @@ def admit(device: Device, state: options.State = None, as_json: options.Json = F
     """Count a dropped device again."""
     with options.reach(state) as learner:
         member = learner.fleet.set_dropped(device, False)
-    report(as_json, f"Admitted '{member.name}' with {count(member.examples, 'example')}.", member)
+    sentence = f"Admitted '{member.name}' with {count(member.examples, 'example')}."
+    if member.other_backbone:
+        sentence += " They are from another backbone, and count only once both devices have the same."
+    report(as_json, sentence, member)
 
 
 @app.command()
 def leave(
     new_id: Annotated[bool, typer.Option("--new-id", help="For a state that is a copy of another's.")] = False,
+    config: running.Config = None,
+    mqtt: running.Broker = None,
+    fleet: FleetName = None,
     state: options.State = None,
     as_json: options.Json = False,
 ) -> None:
-    """Keep only this device's own examples."""
-    with options.reach(state) as learner:
+    """Keep only this device's own examples, stop sharing, and clear its contribution from the broker."""
+    given = running.settings_of(config, None, None, {"state": state, "mqtt": {"url": mqtt, "fleet": mqtt and fleet}})
+    with options.reach(Path(given.state) if given.state else None) as learner:
         devices = learner.fleet.leave(new_id)
-    report(as_json, f"Took out the contributions of {count(devices, 'device')}.", devices=devices)
+        unreached = [] if new_id else _withdraw(learner.fleet, given.mqtt)
+    report(as_json, f"Took out the contributions of {count(devices, 'device')}.", devices=devices, unreached=unreached)
+    for place in unreached:
+        complain(place)
+
+
+@app.command()
+def join(state: options.State = None, as_json: options.Json = False) -> None:
+    """After `leave`, let a daemon whose configuration names a fleet share again."""
+    with options.reach(state) as learner:
+        learner.fleet.join()
+        now = learner.fleet.status()
+    report(as_json, "This device shares with the fleet that its daemon is given.", now)
+
+
+def _withdraw(sharer: "Sharer", given: "Mqtt") -> list[str]:
+    """From the broker that is given, or else the one that it last shared through. Returns what remains."""
+    from msgspec.structs import replace
+
+    from edge_runtime.daemon import addresses
+    from edge_runtime.daemon.mqtt import FleetLink
+    from edge_runtime.daemon.settings import Mqtt, Settings
+
+    known = sharer.status().meeting
+    if known and not given.url:
+        given = Mqtt(**asdict(known))
+    mqtt = replace(given, fleet=given.fleet or (known.fleet if known else "default"))
+    if not (mqtt.url and (broker := addresses.broker(mqtt))):
+        return []
+    try:
+        cause = FleetLink(sharer, Settings(mqtt=mqtt), broker, lambda _: None).withdraw(_PATIENCE)
+    except BadInput as error:
+        cause = str(error)
+    # A running daemon clears it too, and has the password.
+    deadline = time.monotonic() + _DAEMONS_PATIENCE
+    while cause and known and sharer.status().meeting and time.monotonic() < deadline:
+        time.sleep(0.1)
+    if not cause or (known and not sharer.status().meeting):
+        return []
+    return [
+        f"The broker {broker} still retains this device's contribution: {cause.rstrip('.')}. A daemon with this fleet "
+        "in its configuration clears it once it connects. Or run `edge-runtime fleet leave --config FILE` again."
+    ]
+
+
+def _standing(member: "Member") -> str:
+    return "dropped" if member.dropped else "another backbone" * member.other_backbone

@@ -10,20 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge_runtime.cli import options
-from edge_runtime.cli.editing import show_classes
-from edge_runtime.cli.output import (
-    WIDEST_MATRIX,
-    count,
-    emit,
-    matrix,
-    megabytes,
-    report,
-    say,
-    share,
-    table,
-    with_progress,
-)
+from edge_runtime.cli.editing import sitting_out
+from edge_runtime.cli.output import WIDEST_MATRIX, emit, matrix, report, say, share, table, with_progress
 from edge_runtime.errors import BadInput, NotFound
+from edge_runtime.words import count, megabytes
 
 if TYPE_CHECKING:
     from edge_runtime.health import Link, Summary
@@ -53,7 +43,8 @@ def examples(
         for example in found:
             emit(example)
     else:
-        rows = ([e.id, e.label, time.strftime("%Y-%m-%d %H:%M", time.localtime(e.taught)), e.source] for e in found)
+        times = (time.strftime("%Y-%m-%d %H:%M", time.localtime(each.taught)) for each in found)
+        rows = ([e.id, e.label, at, e.source + " (sits out)" * e.sits_out] for e, at in zip(found, times, strict=True))
         table(["id", "label", "taught", "source"], rows, right=[0])
 
 
@@ -104,7 +95,9 @@ def status(state: options.State = None, as_json: options.Json = False) -> None:
     if now.classes:
         _show_readiness(now.readiness, now.classes)
     else:
-        show_classes({})
+        say("Nothing has been taught yet.")
+    if now.sitting_out:
+        say(sitting_out(now.sitting_out))
 
 
 def _summary(state: Path | None) -> "Summary":
@@ -143,7 +136,7 @@ def _show_readiness(ready: "Readiness", counts: dict[str, int]) -> None:
 
 
 def verify(state: options.State = None, as_json: options.Json = False) -> None:
-    """Compare the head with a simultaneous solution of the journal."""
+    """Check all that is stored, and compare the head with a simultaneous solution of the journal."""
     with options.reach(state, read_only=True) as learner:
         result = learner.verify()
     verdict = "equals" if result.ok else "differs from"

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from edge_runtime.cli import options
-from edge_runtime.cli.output import complain, count, report, with_progress
+from edge_runtime.cli.output import complain, report, with_progress
 from edge_runtime.cli.pictures import Failures, pictures_in
+from edge_runtime.words import count
 
 
 def adopt(

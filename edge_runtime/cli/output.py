@@ -69,16 +69,8 @@ def with_progress(items: Iterable[_Item], total: int, doing: str) -> Iterator[_I
         yield from bar.track(items, total, description=doing)
 
 
-def count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
-
-
 def share(value: float | None, digits: int = 0) -> str:
     return "" if value is None else f"{value:.{digits}%}"
-
-
-def megabytes(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB"
 
 
 def matrix(confusion: Mapping[str, Mapping[str, int]], classes: Sequence[str]) -> None:

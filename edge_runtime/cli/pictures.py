@@ -1,18 +1,20 @@
 """The commands that read picture files: teach, predict and eval."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edge_runtime.cli import options
-from edge_runtime.cli.output import WIDEST_MATRIX, complain, count, emit, matrix, say, table, with_progress
-from edge_runtime.errors import BadInput
+from edge_runtime.cli.output import WIDEST_MATRIX, complain, emit, matrix, say, table, with_progress
+from edge_runtime.errors import BadInput, StorageError
+from edge_runtime.words import count
 
 if TYPE_CHECKING:
     from edge_runtime.learner import Status
+    from edge_runtime.store.records import Taught
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Pictures, or folders of them.", readable=False)]
 
@@ -61,7 +63,7 @@ def teach(
     tally: dict[str, Counter[str]] = defaultdict(Counter)
     with options.reach(state, backbone=choice, models=models, provider=provider) as learner:
         _introduce(learner.status(), {name for _, name in lessons})
-        outcomes = with_progress(learner.teach_many(lessons), len(lessons), "Teaching")
+        outcomes = with_progress(_counted(learner.teach_many(lessons)), len(lessons), "Teaching")
         for (path, _), taught in zip(lessons, outcomes, strict=True):
             if isinstance(taught, str):
                 failures.add(path, taught)
@@ -174,6 +176,20 @@ def _by_subfolder(folders: Iterable[Path], failures: Failures) -> list[tuple[Pat
             except BadInput as error:
                 failures.add(path, str(error))
     return lessons
+
+
+def _counted(outcomes: "Iterable[Taught | str]") -> "Iterator[Taught | str]":
+    """A disk or a budget may refuse in the midst of a teach, and then says that nothing was stored."""
+    stored = 0
+    try:
+        for each in outcomes:
+            stored += not isinstance(each, str)
+            yield each
+    except StorageError as error:
+        if not stored:
+            raise
+        learned = f"The first {count(stored, 'picture')} stay learned, and `teach` again goes on from there"
+        raise StorageError(f"{learned}. For the rest: {error}") from error
 
 
 def _introduce(status: "Status", labels: set[str]) -> None:

@@ -76,7 +76,9 @@ def run(
     }
     settings = settings_of(config, button, gpio, flags | tables | more)
     choice = options.backbone_choice(settings.backbone, mean, std, size, bgr)
-    with daemon_of(settings, choice, lambda event: show(event, as_json), read_only=check) as daemon:
+    with daemon_of(
+        settings, choice, lambda event: show(event, as_json), read_only=check, joining=bool(fleet)
+    ) as daemon:
         if not check:
             daemon.run()
 
@@ -157,9 +159,9 @@ def demo(
 
 @contextmanager
 def daemon_of(
-    settings: "Settings", choice: "Choice | None", listener: "Emit", *, read_only: bool = False
+    settings: "Settings", choice: "Choice | None", listener: "Emit", *, read_only: bool = False, joining: bool = False
 ) -> Iterator["Daemon"]:
-    """Ready to run, and to be stopped by a signal."""
+    """Ready to run, and to be stopped by a signal. `joining` ends a `fleet leave`, which a mere restart does not."""
     from edge_runtime import memory
     from edge_runtime.daemon.service import Daemon
     from edge_runtime.learner import Learner
@@ -177,6 +179,8 @@ def daemon_of(
         provider=settings.provider,
         read_only=read_only,
     ) as learner:
+        if joining and not read_only:
+            learner.fleet.join()
         daemon = Daemon(learner, settings, camera, listener)
         memory.settle()
         for number in (signal.SIGTERM, signal.SIGINT):

@@ -5,7 +5,9 @@ from typing import Annotated
 import typer
 
 from edge_runtime.cli import options
-from edge_runtime.cli.output import complain, count, emit, report, say, share, table
+from edge_runtime.cli.editing import sitting_out
+from edge_runtime.cli.output import complain, emit, report, say, share, table
+from edge_runtime.words import count
 
 
 def suspects(
@@ -57,12 +59,13 @@ def refit(
             complain(f"{target.spec.name} gets {target.spec.preprocessing}. If not, give --mean, --std or --bgr.")
         complain(f"Refitting {count(sum(now.classes.values()), 'example')}. This may take minutes.")
         done = learner.roll_back() if rollback else learner.refit(target)
+        out = learner.status().sitting_out
     sentence = f"{done.reason} It is '{done.backbone}' with {done.recipe}."
     if done.before is not None and done.after is not None:
         change = f"{share(done.before, 1)} before, " if done.swapped else ""
         sentence += f" Estimated accuracy: {change}{share(done.after, 1)} now."
         sentence += " `edge-runtime refit --rollback` goes back." * (done.after < done.before and not rollback)
-    report(as_json, sentence, done)
+    report(as_json, f"{sentence} {sitting_out(out)}".strip(), done, sitting_out=out)
 
 
 def window(

@@ -44,7 +44,7 @@ def load(path: Path | None, flags: Mapping[str, Any]) -> Settings:
 
 
 def check_classes(settings: Settings, taught: Iterable[str]) -> None:
-    """A mistyped class on an output would let every such part through."""
+    """A mistyped class on an output would let every such part through. `taught` has every name that a class has had."""
     known = {*taught, *settings.buttons.values()} - {CONFIRM, UNDO}
     for number, output in settings.outputs.items():
         if strays := [name for name in output.classes if name not in known]:

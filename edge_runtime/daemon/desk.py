@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -15,14 +15,18 @@ from edge_runtime.daemon.gallery import Gallery
 from edge_runtime.daemon.meters import Meters
 from edge_runtime.daemon.settings import Settings
 from edge_runtime.daemon.stage import Stage
+from edge_runtime.daemon.wiring import Wiring
 from edge_runtime.errors import NotFound
 from edge_runtime.head import Prediction
 from edge_runtime.health import Drift, Health, Storage, Summary
 from edge_runtime.learner import Learner
 from edge_runtime.model import Model
 from edge_runtime.reports import Refitted
+from edge_runtime.store.changes import Kind
+from edge_runtime.store.classes import Reference
 from edge_runtime.store.folder import storage_problem
-from edge_runtime.store.records import Kind, Taught, Undone
+from edge_runtime.store.records import Taught
+from edge_runtime.store.steps import Step
 from edge_runtime.vision.cameras import Capture
 from edge_runtime.vision.pictures import small_jpeg
 
@@ -59,8 +63,9 @@ class Desk:
 
     def classes(self) -> dict[str, int]:
         """Those that were taught, and those that only have a button so far."""
-        waiting = (name for name in self.settings.buttons.values() if not name.startswith(":"))
-        return dict(sorted((dict.fromkeys(waiting, 0) | self.learner.model.readout.counts).items()))
+        model = self.learner.model
+        waiting = [*Wiring(self.settings, model).button_classes.values(), *model.sitting_out]
+        return dict(sorted((dict.fromkeys(waiting, 0) | model.readout.counts).items()))
 
     def look(self, picture: bytes, source: str = "") -> Subject:
         with self.meters.inference.measure():
@@ -68,12 +73,18 @@ class Desk:
 
     def predict(self, picture: bytes) -> tuple[Subject, Prediction]:
         """It joins the recent decisions, where it can be corrected."""
-        sight, model = self.look(picture).sight, self.learner.model
-        subject = Subject(model.current(sight))
+        subject, model = self.look(picture), self.learner.model
+        while not model.optics.gave(subject.sight):  # A refit has just moved to another backbone.
+            subject, model = self.look(picture), self.learner.model
         prediction = model.predict(subject.features)
-        self.gallery.add(subject, prediction, is_news=True)
+        self.gallery.add(subject, prediction, model.classes, is_news=True)
         self.notice(subject, prediction, model, is_look=True)
         return subject, prediction
+
+    def keep(self, subject: Subject) -> None:
+        """After `predict` has answered: hold the picture as it would be stored, and not as it was sent."""
+        subject.sight.original.picture()
+        self.gallery.trim()
 
     def notice(self, subject: Subject, prediction: Prediction, model: Model, *, is_look: bool) -> None:
         """A decision may be worth a label, or a sign of drift."""
@@ -81,34 +92,38 @@ class Desk:
         if is_look:
             self.drift.look(prediction)
 
-    def refit(self, backbone: Prepared | None = None) -> Refitted:
-        done = self.learner.refit(backbone)
+    def refit(self, backbone: Prepared | None = None, *, automatic: bool = False) -> Refitted:
+        done = self.learner.refitter.refit(backbone, automatic=automatic)
         self.emit(events.Refit(done.swapped, done.reason, done.recipe))
         return done
 
     def label(
         self,
-        subject: Subject,
-        label: str,
+        subjects: Sequence[Subject],
+        label: str | Reference,
         kind: Kind = "press",
         command: int | None = None,
         receipt: str | None = None,
         acknowledge: Callable[[Taught], None] | None = None,
-    ) -> tuple[Taught, int | None]:
-        answer, classes = subject.answer, self.learner.model.readout.classes
+    ) -> tuple[list[Taught], int | None]:
+        """All of them in one commit, or none."""
+        model, sights = self.learner.model, [each.to_label() for each in subjects]
+        answers = [model.follow(each.answer) if each.answer else None for each in subjects]
         with self.meters.learning.measure():
-            taught, command = self.learner.teach_sight(subject.to_label(), label, kind, command, receipt, acknowledge)
-        subject.example = taught.id
-        if taught.previous is None and answer not in (None, taught.label) and taught.label in classes:
-            self.drift.corrected()
-        if taught.previous != taught.label:
-            self.emit(events.Learned(taught.id, taught.label, taught.previous))
-        return taught, command
+            all_taught, command = self.learner.teach_sights(sights, label, kind, command, receipt, acknowledge)
+        for subject, answer, taught in zip(subjects, answers, all_taught, strict=True):
+            subject.example = taught.id
+            if taught.previous is None and answer not in (None, taught.label) and taught.label in model.readout.counts:
+                self.drift.corrected()
+            if taught.previous != taught.label:
+                self.emit(events.Learned(taught.id, taught.label, taught.previous))
+        return all_taught, command
 
-    def undo(self, *, presses_only: bool, receipt: str | None = None) -> Undone:
-        undone = self.learner.undo_press(receipt) if presses_only else self.learner.undo()
-        self.emit(events.Undone())
-        return undone
+    def undo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
+        return self._tell(events.Undone, self.learner.undo(step, presses_only=presses_only, receipt=receipt))
+
+    def redo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
+        return self._tell(events.Redone, self.learner.redo(step, presses_only=presses_only, receipt=receipt))
 
     def preview(self) -> bytes:
         """The camera's newest frame, whether or not it was looked at."""
@@ -121,10 +136,12 @@ class Desk:
 
     def health(self) -> Health:
         devices = {device.name: device.problem for device in self.devices}
+        if self.settings.outputs:
+            devices["outputs"] = Wiring(self.settings, self.learner.model).problem
         if self._capture:
             problem = None if self.stage.available else self.stage.problem or "no frame yet"
             devices = {self._capture.source.name: problem} | devices
-        folder, used = self.learner.folder, 0
+        folder, used = self.learner.folder, self.learner.picture_bytes
         for entry in os.scandir(folder):
             with suppress(FileNotFoundError):  # A draft that has just been renamed.
                 used += entry.stat().st_size
@@ -136,6 +153,10 @@ class Desk:
         return Health(
             self.settings.mode, self.stage.showing.prediction, devices, storage, timings, uptime, self.drift.drift
         )
+
+    def _tell(self, event: type[events.Undone], step: Step) -> Step:
+        self.emit(event(step.step, step.kind, step.examples, step.classes, step.description))
+        return step
 
     def _announce_drift(self, drift: Drift) -> None:
         self.emit(events.Drifted(drift.input, drift.corrections, str(drift)))

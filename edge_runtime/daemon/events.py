@@ -56,8 +56,19 @@ class Learned(Event, frozen=True):
 
 
 class Undone(Event, frozen=True):
+    step: int
+    kind: str
+    examples: int
+    classes: dict[str, int]
+    description: str
+
     def __str__(self) -> str:
-        return "Took back the last press."
+        return f"Took back {self.description}."
+
+
+class Redone(Undone, frozen=True):
+    def __str__(self) -> str:
+        return f"Brought back {self.description}."
 
 
 class Refused(Event, frozen=True):

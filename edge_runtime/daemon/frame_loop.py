@@ -1,5 +1,6 @@
 """The inference thread: hands the newest frames and the newest model to the decider."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -12,8 +13,11 @@ from edge_runtime.daemon.deciding.steady import EveryFrame, SteadyState
 from edge_runtime.daemon.deciding.visits import VisitWatcher
 from edge_runtime.daemon.desk import Desk
 from edge_runtime.daemon.events import Event
+from edge_runtime.daemon.wiring import Wiring
 from edge_runtime.errors import BadInput
 from edge_runtime.vision.cameras import Frame
+
+log = logging.getLogger(__name__)
 
 
 class FrameLoop:
@@ -21,7 +25,7 @@ class FrameLoop:
         self._desk, self._learner, self._stage = desk, desk.learner, desk.stage
         self._take, self._sorter = take, sorter
         self._mode, self._timed = desk.settings.decide, desk.meters.inference.measure
-        self._eye = Eye(self._learner.model, self._timed)
+        self._eye = Eye(self._stage.wiring.model, self._timed)
         self._decider = self._new_decider()
         self._frame_at = 0.0
         self._awake, self._stopped = threading.Event(), False
@@ -42,6 +46,8 @@ class FrameLoop:
             self.busy_since = time.monotonic()
             try:
                 self._turn(self._take())
+                if self._eye.keep_frames():
+                    self._desk.gallery.trim()
                 self.problem = "it sends no frames"
             except BadInput as error:
                 self.problem = f"its frames cannot be used ({error})"
@@ -51,6 +57,7 @@ class FrameLoop:
         model, old = self._learner.model, self._eye.model
         if model is not old:
             self._eye = Eye(model, self._timed)
+            self._rewire(Wiring(self._desk.settings, model))
         if not model.sees_like(old) or not self._stage.available:
             self._decider = self._new_decider()  # What it remembers is about another scene.
         elif model is not old:
@@ -59,6 +66,12 @@ class FrameLoop:
         self._present(self._decider.step(frames, self._eye, time.monotonic()), frame_at)
         self._frame_at = frame_at
         self._stage.present(None, frame_at, time.monotonic())
+
+    def _rewire(self, wiring: Wiring) -> None:
+        """Before the new model's first answer, which may have a new name."""
+        if wiring.problem and wiring.problem != self._stage.wiring.problem:
+            log.warning("%s.", wiring.problem)
+        self._stage.wiring = self._sorter.wiring = wiring
 
     def _present(self, results: Iterable[Showing | Event], frame_at: float) -> None:
         for result in results:

@@ -10,21 +10,34 @@ from edge_runtime.daemon.deciding.decider import Subject
 from edge_runtime.daemon.desk import Desk
 from edge_runtime.daemon.settings import CONFIRM, UNDO
 from edge_runtime.errors import BadInput, EdgeRuntimeError
+from edge_runtime.store.classes import Reference
+from edge_runtime.store.steps import Step
 from firmware_bridge.panel import Press
 
 _QUEUE = 256
 
-Job = tuple[Subject, str] | None
-"""What to label and how, or None for an undo."""
+
+@dataclass(frozen=True, slots=True)
+class Reversal:
+    """An undo or a redo of a press, and if `step` is given only of that one."""
+
+    is_redo: bool = False
+    step: int | None = None
+
+
+Job = tuple[Subject, Reference] | Reversal
+"""What to label and how, or a reversal."""
 
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where a press came from. The fields are those of `Press`."""
+    """Where a press came from. The first fields are those of `Press`."""
 
     answer: Callable[[bool, str], None]
     receipt: str | None = None
     button: int | None = None
+    reversed: Callable[[Step], None] | None = None
+    """Takes the place of `answer` after a reversal, where there is room for more than a word."""
 
 
 class Presses:
@@ -66,23 +79,27 @@ class Presses:
             raise BadInput(f"button {press.button} has no class; add --button {press.button}=NAME")
         if label == UNDO:
             self._desk.stage.require_available()
-            return None
+            return Reversal()
         subject, prediction = self._desk.stage.seen_at(press.at)
-        if label == CONFIRM and (label := prediction.label) is None:
+        if label != CONFIRM:
+            return subject, self._desk.stage.wiring.buttons[press.button]
+        if prediction.label is None:
             raise BadInput("the answer was unknown, so there is nothing to confirm")
-        return subject, label
+        return subject, Reference(prediction.label)
 
     def _learn(self, origin: Origin, job: Job | BadInput) -> None:
         if origin.receipt and self._desk.learner.has_receipt(origin.receipt):
             origin.answer(True, "already done")  # Before a restart that swallowed the answer.
         elif isinstance(job, BadInput):
             raise job
-        elif job is None:
-            self._desk.undo(presses_only=True, receipt=origin.receipt)
-            origin.answer(True, "undone")
+        elif isinstance(job, Reversal):
+            reverse = self._desk.redo if job.is_redo else self._desk.undo
+            step = reverse(job.step, presses_only=True, receipt=origin.receipt)
+            origin.reversed(step) if origin.reversed else origin.answer(True, "undone")
         else:
             self._desk.label(
-                *job,
+                [job[0]],
+                job[1],
                 receipt=origin.receipt,
                 acknowledge=lambda taught: origin.answer(True, f"{taught.id} {taught.label}"),
             )

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -77,8 +78,18 @@ class ReviewQueue:
             self._refresh(model, GROUPS)
             return sorted(self._groups, key=lambda group: -group.worth)
 
+    def subjects(self) -> list[Subject]:
+        return [each for group in self._groups.copy() for each in group.subjects]
+
     def find(self, id_: str) -> Subject | None:
-        return next((each for group in self._groups.copy() for each in group.subjects if each.id == id_), None)
+        return next((each for each in self.subjects() if each.id == id_), None)
+
+    def forget(self, examples: Set[int]) -> None:
+        """Drop the groups with a frame that one of these was taught from."""
+        with self._lock:
+            self._groups = [
+                group for group in self._groups if not any(each.example in examples for each in group.subjects)
+            ]
 
     def dismiss(self, id_: str) -> None:
         """Drop the group with this frame, and pass over its like for a while."""

@@ -25,7 +25,8 @@ from edge_runtime.daemon.settings import Parts, Settings
 from edge_runtime.daemon.stage import STALE, Stage
 from edge_runtime.daemon.upkeep import Upkeep
 from edge_runtime.daemon.web import WebServer
-from edge_runtime.errors import BadInput, EdgeRuntimeError
+from edge_runtime.daemon.wiring import Wiring, places
+from edge_runtime.errors import BadInput, EdgeRuntimeError, StorageError
 from edge_runtime.health import Link
 from edge_runtime.learner import Learner
 from edge_runtime.vision.cameras import Capture, Source
@@ -47,7 +48,7 @@ class Daemon:
     """
 
     def __init__(self, learner: Learner, settings: Settings, source: Source | None, listener: events.Emit) -> None:
-        check_classes(settings, learner.status().classes)
+        check_classes(settings, learner.class_names())
         self._settings, self._listener = settings, listener
         self._events: queue.Queue[events.Event | None] = queue.Queue(_EVENTS)
         self._nudges: queue.SimpleQueue[None] = queue.SimpleQueue()  # Unlike an Event, safe in a signal handler.
@@ -58,9 +59,14 @@ class Daemon:
         self._panels, self._meters, gallery = Panels(settings), Meters(), Gallery()
         with memory.without_lapack():
             learner.warm_up()
+        with suppress(StorageError):  # Names still lead to their classes, unless two have swapped theirs.
+            learner.wire(places(settings))
         self._capture = Capture(source, parts.BACKLOG if settings.mode == "parts" else 1) if source else None
-        self._stage = Stage(settings, self._panels.show, self._emit, gallery, time.monotonic())
-        self._sorter = Sorter(settings, self._panels.pulse, self._emit, partial(self._nudges.put, None))
+        wiring = Wiring(settings, learner.model)
+        if wiring.problem:
+            log.warning("%s.", wiring.problem)
+        self._stage = Stage(wiring, self._panels.show, self._emit, gallery, time.monotonic())
+        self._sorter = Sorter(wiring, self._panels.pulse, self._emit, partial(self._nudges.put, None))
         self._desk = Desk(learner, settings, self._stage, gallery, self._meters, self._capture, self._emit)
         self._loop = FrameLoop(self._desk, self._capture.take if self._capture else list, self._sorter)
         self._presses = Presses(self._desk)
@@ -73,6 +79,7 @@ class Daemon:
         self._desk.devices += [*self._panels.all, *self._links.values()]
         learner.subscribe(self._loop.wake)
         learner.subscribe(gallery.changes.announce)
+        learner.subscribe_to_forget(gallery.forget)
 
     def run(self) -> None:
         """Returns after `stop`, or at the end of a finite source."""
@@ -95,6 +102,8 @@ class Daemon:
                     "summary": self._desk.summary,
                     "link": self.link,
                     "refit": self._desk.refit,
+                    "undo": self._desk.undo,
+                    "redo": self._desk.redo,
                 }
                 control = ControlServer(self._desk.learner, own)
                 start("control", control.run, control.stop)

@@ -97,9 +97,3 @@ class Settings(Struct, frozen=True):
     @property
     def mode(self) -> str:
         return type(self.decide).__name__.lower()
-
-    def outputs_for(self, label: str | None) -> frozenset[int]:
-        """With no label there is only the safe output."""
-        if label is None:
-            return frozenset([self.safe_output] if self.safe_output else [])
-        return frozenset(number for number, output in self.outputs.items() if label in output.classes)

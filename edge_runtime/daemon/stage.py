@@ -8,7 +8,7 @@ from collections.abc import Callable
 from edge_runtime.daemon import events
 from edge_runtime.daemon.deciding.decider import Showing, Subject
 from edge_runtime.daemon.gallery import Gallery
-from edge_runtime.daemon.settings import Settings
+from edge_runtime.daemon.wiring import Wiring
 from edge_runtime.errors import BadInput
 from edge_runtime.head import Prediction
 from firmware_bridge.panel import Display, Mood
@@ -26,9 +26,9 @@ class Stage:
     """Any thread may call it. Times are arguments."""
 
     def __init__(
-        self, settings: Settings, show: Callable[[Display], None], emit: events.Emit, gallery: Gallery, now: float
+        self, wiring: Wiring, show: Callable[[Display], None], emit: events.Emit, gallery: Gallery, now: float
     ) -> None:
-        self._settings, self._show, self._emit, self._gallery = settings, show, emit, gallery
+        self.wiring, self._show, self._emit, self._gallery = wiring, show, emit, gallery
         self._lock = threading.Lock()
         self._history: deque[tuple[float, Showing]] = deque([(-math.inf, _NOTHING)])
         self._display: Display | None = None
@@ -67,7 +67,7 @@ class Stage:
                     self._emit(events.Decided.of(prediction))
                 self._told = prediction.label, prediction.best
                 self.edition += is_news or showing.is_revised
-                self._gallery.add(showing.subject, prediction, is_news=is_news)
+                self._gallery.add(showing.subject, prediction, self.wiring.model.classes, is_news=is_news)
             elif showing:
                 self.edition += 1
                 self._gallery.changes.announce()
@@ -117,18 +117,18 @@ class Stage:
             self._history.popleft()
 
     def _update(self, now: float) -> None:
-        settings, showing = self._settings, self.showing
+        wiring, showing = self.wiring, self.showing
         if not self.available:
             # On a belt the safe output is pulsed for each part instead.
-            display = Display(outputs=frozenset() if settings.mode == "parts" else settings.outputs_for(None))
+            display = Display(outputs=frozenset() if wiring.settings.mode == "parts" else wiring.outputs_for(None))
         elif not showing.prediction or now > showing.until:
             display = Display(Mood.SURE)
         else:
             label = showing.prediction.label
             display = Display(
                 Mood.UNKNOWN if label is None else Mood.SURE,
-                frozenset(number for number, name in settings.buttons.items() if name == label),
-                settings.outputs_for(label) if showing.holds_outputs else frozenset(),
+                wiring.lights_for(label),
+                wiring.outputs_for(label) if showing.holds_outputs else frozenset(),
             )
         if display != self._display:
             self._display = display

@@ -23,7 +23,7 @@ class Upkeep:
             try:
                 paused = edition is (edition := learner.model.edition)
                 if self._desk.settings.refit.automatic and paused and learner.refitter.is_due():
-                    self._desk.refit()
+                    self._desk.refit(automatic=True)
             except StateBusy:  # Stopped by a command, or one is running. It stays due.
                 pass
             except EdgeRuntimeError as error:

@@ -7,17 +7,22 @@ from edge_runtime.head import Prediction
 from edge_runtime.health import Link, Summary
 from edge_runtime.learner import Status
 from edge_runtime.replay import Verification
-from edge_runtime.reports import Export, Fleet, Member, Merged, Refitted, Suspect
-from edge_runtime.store.records import Example, Taught, Undone
+from edge_runtime.reports import ClassInfo, Export, Fleet, Forgotten, Meeting, Member, Merged, Refitted, Suspect
+from edge_runtime.store.records import Example, Taught
+from edge_runtime.store.steps import Step
 from edge_runtime.vision.region import Region
 
 # Each command's arguments and result. Pictures are bytes: the daemon opens no path for a client.
 COMMANDS: dict[str, tuple[Any, Any]] = {
     "teach_batch": (tuple[list[tuple[bytes, str, str]], int | None], tuple[list[Taught | str], int | None]),
     "predict_batch": (tuple[list[bytes]], list[Prediction | str]),
-    "undo": (tuple[()], Undone),
+    "undo": (tuple[int | None], Step),
+    "redo": (tuple[int | None], Step),
+    "steps": (tuple[int], list[Step]),
+    "classes": (tuple[()], list[ClassInfo]),
+    "class_names": (tuple[()], list[str]),
     "relabel": (tuple[str | int, ...], list[Taught]),
-    "forget": (tuple[int, ...], int),
+    "forget": (tuple[int, ...], Forgotten),
     "rename_class": (tuple[str, str], int),
     "merge_classes": (tuple[str, str], int),
     "remove_class": (tuple[str], int),
@@ -35,9 +40,12 @@ COMMANDS: dict[str, tuple[Any, Any]] = {
     "restore": (tuple[()], tuple[int, str | None]),
     "fleet.status": (tuple[()], Fleet),
     "fleet.export": (tuple[str | None], Export),
-    "fleet.merge": (tuple[list[bytes]], list[Merged | str]),
+    "fleet.merge": (tuple[list[bytes], bool], list[Merged | str]),
     "fleet.set_dropped": (tuple[str, bool], Member),
     "fleet.leave": (tuple[bool], int),
+    "fleet.join": (tuple[()], None),
+    "fleet.note_meeting": (tuple[Meeting | None], None),
+    "fleet.hear_of": (tuple[int], bool),
     "summary": (tuple[()], Summary),
     "link": (tuple[()], Link),
 }

@@ -78,7 +78,7 @@ def _storage(folder: Path) -> str:
 
 
 def _state(learner: Learner | RemoteLearner, settings: Settings) -> str:
-    check_classes(settings, learner.status().classes)
+    check_classes(settings, learner.class_names())
     if not (result := learner.verify()).ok:
         raise BadInput("The head differs from the journal. Run `edge-runtime repair`.")
     return f"the head matches the journal's {result.examples} example(s)"

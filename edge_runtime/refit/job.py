@@ -1,16 +1,13 @@
 """What passes between the learner and the refit's process."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from edge_runtime.binding import Hardware, Prepared
-from edge_runtime.errors import BadInput
 from edge_runtime.head.recipe import Recipe
-from edge_runtime.vision.backbone import Backbone, Features
-from edge_runtime.vision.region import Region
+from edge_runtime.vision.backbone import Features
 
 SPOOL = "features"
 
@@ -43,20 +40,8 @@ def has_enough(examples: int, classes: int) -> bool:
     return classes > 1 and examples >= max(60, 8 * classes)
 
 
-def spool(path: Path, rows: Iterable[Features]) -> None:
-    with path.open("wb") as file:
-        file.writelines(row.tobytes() for row in rows)
-
-
 def spooled(path: Path, ids: list[int]) -> dict[int, Features]:
     """They stay on the disk until they are used."""
     return (
         dict(zip(ids, np.asarray(np.memmap(path, np.float32, "r")).reshape(len(ids), -1), strict=True)) if ids else {}
     )
-
-
-def look_again(backbone: Backbone, id_: int, picture: bytes, region: Region) -> Features:
-    try:
-        return backbone.features(backbone.view(picture, region))
-    except BadInput as error:
-        raise BadInput(f"The picture of example {id_} cannot be used. Forget that example first. {error}") from error

@@ -5,8 +5,9 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -15,17 +16,21 @@ from msgspec.structs import replace
 from edge_runtime.binding import Binding, Choice, Prepared, resolve
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StateBusy, StorageError
 from edge_runtime.files import sync_folder
-from edge_runtime.head.recipe import Recipe
 from edge_runtime.keeper import Keeper
-from edge_runtime.refit.job import SPOOL, TOO_FEW, Job, Outcome, has_enough, look_again, spooled
+from edge_runtime.refit.job import SPOOL, TOO_FEW, Job, Outcome, has_enough, spooled
+from edge_runtime.refocus import SecondLook, second_look
 from edge_runtime.reports import Refitted
+from edge_runtime.store.changes import Change, Former, Kind, Tuned
 from edge_runtime.store.folder import CHECKPOINT, REFIT
-from edge_runtime.store.settings import Former, Tuning
-from edge_runtime.vision.backbone import Features
-from edge_runtime.vision.region import WHOLE
+from edge_runtime.store.settings import Tuning
 
 # One is due after this many changes, or half as many as there were examples at the last.
 _LEAST_CHANGES = 100
+
+_BLOCK = 256
+
+Record = Callable[[Tuned, Tuned], None]
+"""Gets the model before a swap and the one after, within its commit."""
 
 
 class Refitter:
@@ -46,7 +51,8 @@ class Refitter:
             # A repair starts the numbers afresh.
             return not self._pinned() and abs(journal.position().number - number) >= max(_LEAST_CHANGES, examples // 2)
 
-    def refit(self, backbone: Choice | None = None) -> Refitted:
+    def refit(self, backbone: Choice | None = None, *, automatic: bool = False) -> Refitted:
+        """A swap is a step of undo, unless it is `automatic`: an undo is meant for what a person has done."""
         keeper = self._keeper
         target = resolve(backbone, keeper.binding.spec)
         moving = target.spec.fingerprint != keeper.binding.spec.fingerprint
@@ -58,16 +64,31 @@ class Refitter:
                     keeper.replica.audit()
                     keeper.journal.settings.set("tuning", self._tried())
                 return self._report(Outcome(None, reason, None, None, []))
-        return self._run(target if moving else None, None)
+
+        def record(before: Tuned, after: Tuned) -> None:
+            if moving:
+                self._require_movable()
+            if not automatic:
+                self._begin("refit", before, after)
+
+        return self._run(target, None, record)
 
     def roll_back(self) -> Refitted:
-        """Takes back the latest swap. Again takes back the rollback."""
+        """Take back the latest swap."""
         with self._keeper.turn:
             if not (former := self._keeper.journal.settings.tuning().former):
-                raise BadInput("No refit has changed the model, so there is nothing to roll back.")
+                raise BadInput(
+                    "No refit has changed the model since the last rollback, so there is nothing to roll back. "
+                    "`edge-runtime steps` shows what undo can take back."
+                )
             if reason := self._pinned():
                 raise BadInput(f"Nothing can be rolled back now. {reason}")
-        return self._run(Prepared(former.backbone) if former.backbone else None, former.recipe)
+            goal = Tuned(former.recipe, former.backbone or self._keeper.binding.spec, None)
+        return self.go_to(goal, partial(self._begin, "rollback"))
+
+    def go_to(self, goal: Tuned, record: Record) -> Refitted:
+        """Swap in a model that the state has had before."""
+        return self._run(Prepared(goal.backbone), goal, record)
 
     def stop(self) -> None:
         """End the one that is running. The old model stays."""
@@ -86,20 +107,20 @@ class Refitter:
             raise BadInput(f"The backbone cannot change. {reason}")
 
     def _pointless(self) -> str | None:
-        counts, spec = self._keeper.model.own_counts, self._keeper.binding.spec
-        is_worth_it = has_enough(sum(counts.values()), len(counts))
-        return (
-            None
-            if is_worth_it or self._keeper.journal.contents.shorter_than(spec.dimensions + spec.stages)
-            else TOO_FEW
-        )
+        counts = self._keeper.model.own_counts
+        return None if has_enough(sum(counts.values()), len(counts)) else TOO_FEW
+
+    def _begin(self, kind: Kind, before: Tuned, after: Tuned) -> None:
+        words = f"from '{before.backbone.name}' with {before.recipe} to '{after.backbone.name}' with {after.recipe}"
+        self._keeper.journal.steps.begin(kind, Change(words, tuned=before))
 
     def _tried(self) -> Tuning:
         journal = self._keeper.journal
         return replace(journal.settings.tuning(), tried_at=(journal.position().number, sum(journal.counts().values())))
 
-    def _run(self, backbone: Prepared | None, recipe: Recipe | None) -> Refitted:
+    def _run(self, target: Prepared, goal: Tuned | None, record: Record) -> Refitted:
         keeper = self._keeper
+        backbone = target if target.spec.fingerprint != keeper.binding.spec.fingerprint else None
         if not self._one_at_a_time.acquire(blocking=False):
             raise StateBusy("A refit is running already. `edge-runtime status` shows when it has ended.")
         try:
@@ -109,10 +130,15 @@ class Refitter:
             if backbone:
                 binding.keep_graph()
                 _ = binding.backbone  # It is fetched and tried before any work.
-            job = Job(str(keeper.folder), binding.hardware, backbone and Prepared(backbone.spec), recipe)
+            job = Job(
+                str(keeper.folder),
+                binding.hardware,
+                backbone and Prepared(backbone.spec),
+                goal.recipe if goal else None,
+            )
             with self._process() as process:
                 outcome = self._ask(process, job)
-                self._swap(outcome, binding)
+                self._swap(outcome, binding, goal, record)
             return self._report(outcome)
         except OSError as error:
             raise StorageError(f"The refit has no room in {keeper.folder}: {error}. The old model runs on.") from error
@@ -163,30 +189,40 @@ class Refitter:
             raise EdgeRuntimeError(f"The refit failed, and the old model runs on: {answer}")
         return answer
 
-    def _swap(self, outcome: Outcome, binding: Binding) -> None:
+    def _swap(self, outcome: Outcome, binding: Binding, goal: Tuned | None, record: Record) -> None:
+        keeper = self._keeper
+        if binding is keeper.binding:
+            self._commit(outcome, binding, goal, record, None)
+            return
+        with second_look(keeper, binding, keeper.model.region) as look:
+            with keeper.turn:
+                self._require_valid()
+                features = list(spooled(self._scratch / SPOOL, outcome.spooled).items())
+            for start in range(0, len(features), _BLOCK):  # In pieces, so that presses go on meanwhile.
+                look.add(features[start : start + _BLOCK])
+            look.prepare()
+            self._commit(outcome, binding, goal, record, look)
+
+    def _commit(
+        self, outcome: Outcome, binding: Binding, goal: Tuned | None, record: Record, look: SecondLook | None
+    ) -> None:
         keeper, journal = self._keeper, self._keeper.journal
         with keeper.turn:
             self._require_valid()
-            features, moving = spooled(self._scratch / SPOOL, outcome.spooled), binding is not keeper.binding
-        if moving:
-            self._look_at_newcomers(binding, features)  # Out of turn, so that presses go on meanwhile.
-        with keeper.turn:
-            self._require_valid()
-            if moving:
-                self._require_movable()
             with journal.database.writing():
-                old, tuning = keeper.binding.spec, self._tried()
-                if moving:
-                    self._look_at_newcomers(binding, features)
-                    journal.contents.keep_as_former()
-                    journal.settings.set("backbone", binding.spec)
-                    tuning = replace(tuning, first_backbone=tuning.first_backbone or old)
-                elif outcome.recipe:
-                    journal.contents.drop_former()
-                journal.contents.replace(features.items())
+                tuning, optics = self._tried(), journal.settings.optics()
                 if outcome.recipe:
-                    former = Former(tuning.recipe, old if moving else None)
-                    tuning = replace(tuning, recipe=outcome.recipe, swaps=tuning.swaps + 1, former=former)
+                    before = Tuned(tuning.recipe, keeper.binding.spec, tuning.former)
+                    former = Former(before.recipe, before.backbone if look else None)
+                    after = goal or Tuned(outcome.recipe, binding.spec, former)
+                    record(before, after)
+                    tuning = replace(tuning, recipe=after.recipe, swaps=tuning.swaps + 1, former=after.former)
+                if look:
+                    look.finish()
+                    tuning = replace(tuning, first_backbone=tuning.first_backbone or keeper.binding.spec)
+                    journal.settings.set("backbone", binding.spec)
+                    journal.refocus(optics)
+                    journal.settings.set_classes(journal.settings.classes().including(journal.members.counts()))
                 journal.settings.set("tuning", tuning)
             if outcome.recipe:
                 # A checkpoint that does not fit the journal is passed over, so a power cut here costs only time.
@@ -194,17 +230,6 @@ class Refitter:
                     (self._scratch / CHECKPOINT).replace(keeper.folder / CHECKPOINT)
                     sync_folder(keeper.folder)
                 keeper.reload(binding)
-
-    def _look_at_newcomers(self, binding: Binding, features: dict[int, Features]) -> None:
-        keeper, journal = self._keeper, self._keeper.journal
-        with keeper.turn:
-            ids, cameras = journal.ids_after(max(features, default=0), -1), set(journal.camera_ids())
-            region = journal.settings.region()
-        for id_ in ids:
-            with keeper.turn:
-                self._require_valid()
-                picture = journal.contents.picture(id_)
-            features[id_] = look_again(binding.backbone, id_, picture, region if id_ in cameras else WHOLE)
 
     def _require_valid(self) -> None:
         if self._voided:

@@ -5,25 +5,21 @@ import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.binding import Binding
 from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.head.recipe import STANDARD, Recipe
 from edge_runtime.refit.choice import Contest
-from edge_runtime.refit.job import SPOOL, TOO_FEW, Job, Outcome, look_again, spool, spooled
+from edge_runtime.refit.job import SPOOL, TOO_FEW, Job, Outcome, spooled
 from edge_runtime.replay import Replica, blocks
 from edge_runtime.store.folder import CHECKPOINT, REFIT
 from edge_runtime.store.journal import Journal
-from edge_runtime.vision.backbone import Features
-from edge_runtime.vision.region import WHOLE
 
 _CHECKED = 8192
 
@@ -34,18 +30,21 @@ def work(job: Job) -> Outcome:
         binding, tuning = Binding(folder, journal, None, job.hardware), journal.settings.tuning()
         contest = _contest(journal, binding)
         before = contest.result(tuning.recipe) if contest else None
+        ids: list[int] = []
         if job.backbone:
-            binding, ids = binding.moved(job.backbone), journal.ids_after(0, -1)
-        else:
-            ids = [] if job.recipe else journal.contents.shorter_than(binding.spec.dimensions + binding.spec.stages)
-        if ids:
-            spool(folder / REFIT / SPOOL, _new_features(job, journal, binding, ids))
-            journal.contents.overrides = spooled(folder / REFIT / SPOOL, ids)
+            binding = binding.moved(job.backbone)
+            journal.settings.overrides = {"backbone": binding.spec}
+            ids = _spool(journal, binding, folder / REFIT / SPOOL)
+            journal.contents.pretend(spooled(folder / REFIT / SPOOL, ids))
             contest = _contest(journal, binding)
         spec = binding.spec
         after = None
         if contest:
-            after = contest.result(job.recipe) if job.recipe else contest.best(spec.dimensions, spec.stages)
+            # Stages from a stored picture would differ from live ones, which no left-out example could show.
+            stages = (
+                0 if journal.contents.lacks_stages(spec.fingerprint, spec.dimensions + spec.stages) else spec.stages
+            )
+            after = contest.result(job.recipe) if job.recipe else contest.best(spec.dimensions, stages)
         figures = before.accuracy if before else None, after.accuracy if after else None
         if job.recipe or job.backbone:
             reason = "Went back to the model before." if job.recipe else f"Moved every example to '{spec.name}'."
@@ -74,19 +73,16 @@ def _contest(journal: Journal, binding: Binding) -> Contest | None:
     return Contest(partial(blocks, journal, binding.spec), held, sample) if len(several) > 1 else None
 
 
-def _new_features(job: Job, journal: Journal, binding: Binding, ids: list[int]) -> Iterator[Features]:
-    cameras, region, contents = set(journal.camera_ids()), journal.settings.region(), journal.contents
-    spec = binding.spec
-    for id_ in ids:
-        # What was seen in the original picture is worth more than a second look at its small copy.
-        exact = (
-            contents.all_features(id_) if not job.backbone else contents.former_features(id_) if job.recipe else None
-        )
-        if exact is not None and len(exact) == spec.dimensions + spec.stages:
-            yield exact
-        else:
-            seen = look_again(binding.backbone, id_, contents.picture(id_), region if id_ in cameras else WHOLE)
-            yield seen if exact is None else np.concatenate([exact, seen[len(exact) :]])
+def _spool(journal: Journal, binding: Binding, path: Path) -> list[int]:
+    """Write the features that the new backbone has not given yet. Returns their examples."""
+    optics, ids = journal.settings.optics(), []
+    with path.open("wb") as file:
+        for id_, is_frame in journal.contents.unseen(optics).items():
+            features = binding.backbone.look_again(journal.pictures.read(id_), optics.region if is_frame else None)
+            if features is not None:
+                file.write(features.tobytes())
+                ids.append(id_)
+    return ids
 
 
 def main() -> None:

@@ -29,7 +29,7 @@ def write(path: Path, checkpoint: Checkpoint, arrays: dict[str, Array]) -> None:
 def read(path: Path) -> tuple[Checkpoint, dict[str, Array]] | None:
     """None if there is no usable checkpoint, which costs time but loses nothing."""
     try:
-        return container.decode(_MAGIC, _FORMAT, Checkpoint, path.read_bytes())
+        return container.decode(_MAGIC, [_FORMAT], Checkpoint, path.read_bytes())
     except (FileNotFoundError, container.OtherFormat):
         return None
     except (OSError, ValueError) as error:

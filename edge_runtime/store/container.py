@@ -1,36 +1,45 @@
-"""The file format of checkpoints and contributions: a JSON header and arrays of doubles, under a checksum."""
+"""The file format of checkpoints and contributions: a JSON header and arrays of floats, under a checksum."""
 
 import math
 import struct
 import zlib
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Collection, Mapping
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
-
-from edge_runtime.lsq.layout import Array
+from numpy.typing import NDArray
 
 _PREFIX = struct.Struct("<8sIII")  # magic, format, CRC-32 of all that follows, length of the header
 
 _Header = TypeVar("_Header")
 
 
+class _Contents(msgspec.Struct, array_like=True):
+    header: msgspec.Raw
+    shapes: dict[str, tuple[int, ...]]
+    singles: list[str] = []
+    """The arrays of float32. The others are doubles."""
+
+
 class OtherFormat(ValueError):
     """The file is of the right kind, from another release."""
 
 
-def encode(magic: bytes, version: int, header: object, arrays: Mapping[str, Array]) -> list[bytes | memoryview]:
+def encode(magic: bytes, version: int, header: object, arrays: Mapping[str, NDArray[Any]]) -> list[bytes | memoryview]:
     """The file's parts, in order. The arrays are not copied."""
-    text = msgspec.json.encode((header, {name: array.shape for name, array in arrays.items()}))
-    blocks = [np.ascontiguousarray(array, "<f8").ravel().data for array in arrays.values()]
+    singles = [name for name, array in arrays.items() if array.dtype == np.float32]
+    text = msgspec.json.encode((header, {name: array.shape for name, array in arrays.items()}, singles))
+    blocks = [np.ascontiguousarray(array, _type(name in singles)).ravel().data for name, array in arrays.items()]
     checksum = zlib.crc32(text)
     for block in blocks:
         checksum = zlib.crc32(block, checksum)
     return [_PREFIX.pack(magic, version, checksum, len(text)), text, *blocks]
 
 
-def decode(magic: bytes, version: int, kind: type[_Header], data: bytes) -> tuple[_Header, dict[str, Array]]:
+def decode(
+    magic: bytes, versions: Collection[int], kind: type[_Header], data: bytes
+) -> tuple[_Header, dict[str, NDArray[Any]]]:
     """Raises a ValueError that says what is wrong."""
     if len(data) < _PREFIX.size or not data.startswith(magic):
         raise ValueError("it does not begin as such a file does")
@@ -38,16 +47,21 @@ def decode(magic: bytes, version: int, kind: type[_Header], data: bytes) -> tupl
     body = memoryview(data)[_PREFIX.size :]
     if checksum != zlib.crc32(body):
         raise ValueError("it fails its checksum")
-    if found != version:
+    if found not in versions:
         raise OtherFormat(f"it has format {found}, from another release")
     try:
-        text, shapes = msgspec.json.decode(body[:length], type=tuple[msgspec.Raw, dict[str, tuple[int, ...]]])
-        header = msgspec.json.decode(text, type=kind)
+        contents = msgspec.json.decode(body[:length], type=_Contents)
+        header = msgspec.json.decode(contents.header, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"its header cannot be read: {error}") from error
-    numbers, arrays = np.frombuffer(body[length:], "<f8"), {}
-    for name, shape in shapes.items():
-        if min(shape, default=0) < 0 or (size := math.prod(shape)) > len(numbers):
+    rest, arrays = body[length:], {}
+    for name, shape in contents.shapes.items():
+        dtype = _type(name in contents.singles)
+        if min(shape, default=0) < 0 or (size := math.prod(shape) * dtype.itemsize) > len(rest):
             raise ValueError("it is shorter than its header says")
-        arrays[name], numbers = numbers[:size].reshape(shape), numbers[size:]
+        arrays[name], rest = np.frombuffer(rest[:size], dtype).reshape(shape), rest[size:]
     return header, arrays
+
+
+def _type(is_single: bool) -> np.dtype[Any]:
+    return np.dtype("<f4" if is_single else "<f8")

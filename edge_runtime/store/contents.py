@@ -1,82 +1,133 @@
-"""Each example's features and picture."""
+"""Each example's features: the exact ones that it was taught with, and those for other regions and backbones."""
 
 import sqlite3
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.errors import NotFound
 from edge_runtime.store.database import Database
-from edge_runtime.store.records import Sight, no_example
-from edge_runtime.store.settings import is_intact
+from edge_runtime.store.pictures import Pictures
+from edge_runtime.store.records import Optics, Sight, no_example, region_text
+from edge_runtime.store.seals import is_intact, sealed_features
+from edge_runtime.store.settings import Settings
 from edge_runtime.vision.backbone import Features
+
+_FITS = "backbone = :backbone AND region IN ('', :region)"
+
+_FEATURES = f"""
+    SELECT checksum, features FROM origins JOIN contents USING (id) WHERE id = :id AND {_FITS}
+    UNION ALL SELECT checksum, features FROM looks WHERE id = :id AND {_FITS}
+"""
+
+_UNSEEN = f"SELECT id FROM origins WHERE NOT ({_FITS}) AND id NOT IN (SELECT id FROM looks WHERE {_FITS})"
 
 
 class Contents:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self.overrides: Mapping[int, Features] = {}
-        """The features that a refit would store, for trying them out."""
+    """A second look never replaces the first, so an example counts exactly as before when its optics come back."""
 
-    def picture(self, id_: int) -> bytes:
-        return bytes(self._row("SELECT picture FROM contents WHERE id = ?", id_)[0])
+    def __init__(self, database: Database, settings: Settings, pictures: Pictures) -> None:
+        self._database, self._settings, self._pictures = database, settings, pictures
+        self.overrides: Mapping[int, Features] = {}
+        """Features that are not in the journal: those that a refit tries out, or that a forget has just erased."""
 
     def features(self, ids: Sequence[int], width: int) -> NDArray[np.float32]:
-        """The first `width` of each."""
+        """The first `width` of each, for today's optics."""
         rows = np.empty((len(ids), width), np.float32)
-        with self._database.reading():
+        with self._database.reading() as db:
+            optics = self._settings.optics().parameters
             for row, id_ in zip(rows, ids, strict=True):
-                if len(stored := self.all_features(id_)) < width:
+                if len(stored := self._features(db, id_, optics)) < width:
                     raise self._database.damaged(f"example {id_} has {len(stored)} features, not {width}")
                 row[:] = stored[:width]
         return rows
 
     def all_features(self, id_: int) -> Features:
-        if id_ in self.overrides:
-            return self.overrides[id_]
-        checksum, features = self._row("SELECT checksum, features FROM contents WHERE id = ?", id_)
-        if not is_intact(checksum, features):
-            raise self._database.damaged(f"the features of example {id_} fail their checksum")
-        return np.frombuffer(features, "<f4")
-
-    def former_features(self, id_: int) -> Features | None:
         with self._database.reading() as db:
-            row = db.execute("SELECT checksum, features FROM former_features WHERE id = ?", [id_]).fetchone()
-        return np.frombuffer(row[1], "<f4") if row and is_intact(*row) else None
+            return self._features(db, id_, self._settings.optics().parameters)
 
-    def shorter_than(self, width: int) -> list[int]:
-        """The examples that were stored without the backbone's earlier stages."""
+    def lacks_stages(self, backbone: str, width: int) -> bool:
+        """Whether format 1 stored some of this backbone's features, which are then fewer than `width`."""
+        rows = "SELECT backbone, length(features) AS size FROM origins JOIN contents USING (id)"
+        rows += " UNION ALL SELECT backbone, length(features) FROM looks"
+        return bool(
+            self._database.value(f"SELECT 1 FROM ({rows}) WHERE backbone = ? AND size < ?", backbone, 4 * width)
+        )
+
+    def unseen(self, optics: Optics) -> dict[int, bool]:
+        """The examples that have no features for these optics, each with whether it is a camera's frame."""
         with self._database.reading() as db:
-            return [id_ for (id_,) in db.execute("SELECT id FROM contents WHERE length(features) < ?", [4 * width])]
+            query = f"SELECT id, region != '' FROM origins WHERE id IN ({_UNSEEN})"
+            return {id_: bool(is_frame) for id_, is_frame in db.execute(query, optics.parameters)}
 
     def insert(self, id_: int, sight: Sight) -> None:
+        picture = sight.original.picture()
         with self._database.writing() as db:
-            db.execute("INSERT INTO contents VALUES (?, ?, ?, ?)", [id_, *_sealed(sight.features), sight.picture])
+            is_file = self._pictures.write(id_, picture)
+            row = [id_, *sealed_features(sight.features), b"" if is_file else picture.jpeg]
+            db.execute("INSERT INTO contents VALUES (?, ?, ?, ?)", row)
+            origin = [id_, sight.seen_by, region_text(sight.region)]
+            facts = [picture.checksum, picture.is_full, len(picture.jpeg) if is_file else 0]
+            db.execute("INSERT INTO origins VALUES (?, ?, ?, ?, ?, ?)", [*origin, *facts])
+        sight.original.stored_as = picture.checksum
 
-    def replace(self, features: Iterable[tuple[int, Features]]) -> None:
+    def add_looks(self, optics: Optics, looks: Iterable[tuple[int, Features]]) -> None:
+        """Those of examples that have been erased meanwhile are passed over."""
+        look = "SELECT id, ?, iif(region = '', '', ?), 0, ?, ? FROM origins WHERE id = ?"
+        rows = ([optics.backbone, region_text(optics.region), *sealed_features(row), id_] for id_, row in looks)
         with self._database.writing() as db:
-            update = "UPDATE contents SET checksum = ?, features = ? WHERE id = ?"
-            db.executemany(update, ((*_sealed(row), id_) for id_, row in features))
+            db.executemany(f"INSERT OR IGNORE INTO looks {look}", rows)
 
-    def keep_as_former(self) -> None:
-        self.drop_former()
+    def drop_looks(self, keeping: Sequence[Optics]) -> None:
+        """All that can be made again, except those for these optics."""
+        kept = " OR ".join(["(backbone = ? AND region IN ('', ?))"] * len(keeping))
+        parameters = [text for optics in keeping for text in optics.parameters.values()]
         with self._database.writing() as db:
-            db.execute("INSERT INTO former_features SELECT id, checksum, features FROM contents")
+            db.execute(f"DELETE FROM looks WHERE NOT is_exact AND NOT ({kept})", parameters)
 
-    def drop_former(self) -> None:
+    def settle(self) -> None:
+        """Let exactly those examples sit out that have no features for today's optics."""
         with self._database.writing() as db:
-            db.execute("DELETE FROM former_features")
+            db.execute("DELETE FROM sitting_out")
+            db.execute(f"INSERT INTO sitting_out {_UNSEEN}", self._settings.optics().parameters)
 
-    def _row(self, query: str, id_: int) -> sqlite3.Row:
-        try:
-            return self._database.row(query, id_, no_example)
-        except NotFound:
-            self._database.row("SELECT 1 FROM examples WHERE id = ?", id_, no_example)
-            raise self._database.damaged(f"the picture and features of example {id_} are missing") from None
+    def pretend(self, looks: Mapping[int, Features]) -> None:
+        """For a reader whose settings are overridden: as if these looks were added, and the rest settled."""
+        self.overrides = looks
+        with self._database.reading() as db:
+            out = self.unseen(self._settings.optics()).keys() - looks.keys()
+            db.execute("CREATE TEMP TABLE IF NOT EXISTS sitting_out (id INTEGER PRIMARY KEY)")
+            db.executemany("INSERT INTO temp.sitting_out VALUES (?)", zip(out))
 
+    def backbones(self) -> set[str]:
+        """The fingerprints that there are features for, with '' if an upgrade found the backbone's name damaged."""
+        with self._database.reading() as db:
+            return {name for (name,) in db.execute("SELECT backbone FROM origins UNION SELECT backbone FROM looks")}
 
-def _sealed(features: Features) -> tuple[int, bytes]:
-    blob = features.astype("<f4").tobytes()
-    return zlib.crc32(blob), blob
+    def name_backbone(self, fingerprint: str) -> None:
+        with self._database.writing() as db:
+            db.execute("UPDATE origins SET backbone = ? WHERE backbone = ''", [fingerprint])
+
+    def check(self) -> None:
+        """Every row of features against its checksum, and every example against today's optics."""
+        with self._database.reading() as db:
+            for table in ("contents", "looks"):
+                for id_, checksum, features in db.execute(f"SELECT id, checksum, features FROM {table}"):
+                    if not is_intact(checksum, features):
+                        raise self._database.damaged(f"the features of example {id_} fail their checksum")
+            whole = "SELECT id FROM origins JOIN contents USING (id)"
+            if id_ := self._database.value(f"SELECT id FROM examples WHERE id NOT IN ({whole})"):
+                raise self._database.damaged(f"the picture and features of example {id_} are missing")
+            out = {id_ for (id_,) in db.execute("SELECT id FROM sitting_out")}
+            if odd := out ^ self.unseen(self._settings.optics()).keys():
+                raise self._database.damaged(f"example {min(odd)} does not fit the region and the backbone")
+
+    def _features(self, db: sqlite3.Connection, id_: int, optics: dict[str, str]) -> Features:
+        if id_ in self.overrides:
+            return self.overrides[id_]
+        if not (row := db.execute(_FEATURES, {"id": id_, **optics}).fetchone()):
+            self._database.row("SELECT 1 FROM examples WHERE id = ? AND id NOT IN sitting_out", id_, no_example)
+            raise self._database.damaged(f"the features of example {id_} are missing")
+        if not is_intact(*row):
+            raise self._database.damaged(f"the features of example {id_} fail their checksum")
+        return np.frombuffer(row[1], "<f4")

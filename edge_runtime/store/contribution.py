@@ -1,7 +1,8 @@
 """What one device gives to a fleet, as a file or a message. It holds numbers and class names, and no picture."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -9,16 +10,20 @@ from numpy.typing import NDArray
 
 from edge_runtime.errors import BadInput
 from edge_runtime.head.summary import Summary
-from edge_runtime.limits import MAX_CLASSES, MAX_DEVICES, MAX_EXAMPLES
+from edge_runtime.limits import MAX_CLASSES, MAX_DEVICES, MAX_EXAMPLES, SAMPLE
 from edge_runtime.store import container
 from edge_runtime.store.records import class_name
 from edge_runtime.vision.custom import MAX_DIMENSIONS
 
-_MAGIC, _FORMAT = b"EDGEFLEE", 1
+# Format 1 is format 2 with no sample. Journals hold both.
+_MAGIC, _FORMATS = b"EDGEFLEE", (1, 2)
+
+FORMER_NAMES = 32
 
 Device = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}\Z")]
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _Name = Annotated[str, msgspec.Meta(max_length=255)]
+_Lot = Annotated[bytes, msgspec.Meta(max_length=16)]
 
 Verdicts = Annotated[dict[Device, _Number], msgspec.Meta(max_length=MAX_DEVICES)]
 """How often each device was dropped or admitted again: odd is dropped. Of two counts, the higher holds."""
@@ -35,34 +40,70 @@ class Facts(msgspec.Struct, frozen=True):
         dict[str, Annotated[int, msgspec.Meta(ge=0, le=MAX_EXAMPLES)]], msgspec.Meta(max_length=MAX_CLASSES)
     ]
     verdicts: Verdicts
+    heard: Verdicts = {}
+    """The revision that it holds of each other device, which may have lost count of its own."""
+    erased: _Number = 0
+    """Revisions up to this one may hold an example that the device has forgotten."""
+    formerly: Annotated[
+        dict[_Name, Annotated[list[_Name], msgspec.Meta(max_length=FORMER_NAMES)]], msgspec.Meta(max_length=MAX_CLASSES)
+    ] = {}
+    """For a class that was renamed or merged into, the names that it stands for."""
+    has_sample: bool = False
+    sample: Annotated[list[tuple[str, _Lot]], msgspec.Meta(max_length=SAMPLE)] = []
+    """The label and the lot of each sampled example."""
+
+    def brief(self) -> "Facts":
+        return msgspec.structs.replace(self, verdicts={}, heard={}, sample=[])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Contribution:
+    """A fair sample of a device's examples one by one, on which any head can calibrate, and the rest as sums."""
+
     facts: Facts
     summary: Summary
+    rows: NDArray[np.float32]
+    """The features of the sample."""
+
+    @property
+    def labels(self) -> list[str]:
+        return [label for label, _ in self.facts.sample]
+
+    @property
+    def examples(self) -> int:
+        return sum(self.facts.counts.values())
 
     def encode(self) -> bytes:
         root = self.summary.root
-        return b"".join(container.encode(_MAGIC, _FORMAT, self.facts, {"root": root[_upper(*root.shape)]}))
+        arrays: dict[str, NDArray[Any]] = {"root": root[_upper(*root.shape)], "rows": self.rows}
+        return b"".join(container.encode(_MAGIC, _FORMATS[-1], self.facts, arrays))
 
     @classmethod
     def decode(cls, data: bytes) -> "Contribution":
         try:
-            facts, arrays = container.decode(_MAGIC, _FORMAT, Facts, data)
-            width = 1 + facts.dimensions + len(facts.counts)
-            height, packed = min(sum(facts.counts.values()), width), arrays.get("root", np.zeros(0))
+            facts, arrays = container.decode(_MAGIC, _FORMATS, Facts, data)
+            sampled = Counter(label for label, _ in facts.sample)
+            if any(count > facts.counts.get(name, 0) for name, count in sampled.items()):
+                raise ValueError("its sample does not fit its counts")
+            rest = {name: n - sampled[name] for name, n in facts.counts.items() if n > sampled[name] or not n}
+            width = 1 + facts.dimensions + len(rest)
+            height, packed = min(sum(rest.values()), width), arrays.get("root", np.zeros(0))
+            rows = arrays.get("rows", np.zeros((0, facts.dimensions)))
             if packed.shape != (height * (2 * width - height + 1) // 2,):
                 raise ValueError("its size does not fit its counts")
-            if not (np.abs(packed) < 1e9).all():
+            if rows.shape != (len(facts.sample), facts.dimensions):
+                raise ValueError("its size does not fit its sample")
+            if not ((np.abs(packed) < 1e9).all() and (np.abs(rows) < 1e30).all()):
                 raise ValueError("it holds NaN or huge numbers")
             if any(class_name(name) != name for name in facts.counts):
                 raise ValueError("one of its classes has no proper name")
+        except container.OtherFormat as error:
+            raise BadInput("This fleet contribution is from a newer edge-runtime. Upgrade to merge it.") from error
         except ValueError as error:
             raise BadInput(f"This is no whole fleet contribution: {error}. Export it again.") from error
         root = np.zeros((height, width))
         root[_upper(height, width)] = packed
-        return cls(facts, Summary(facts.counts, root))
+        return cls(facts, Summary(rest, root), rows.astype(np.float32, copy=False))
 
 
 def _upper(height: int, width: int) -> NDArray[np.bool_]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from edge_runtime.errors import StateDamaged, StorageError
 from edge_runtime.files import write_atomically
 from edge_runtime.store import schema
-from edge_runtime.store.folder import CHECKPOINT, JOURNAL, TALLY
+from edge_runtime.store.folder import CHECKPOINT, JOURNAL, PICTURES, TALLY
 
 _SIGNS_OF_DAMAGE = "no such", "Could not decode", "unsupported file format", "no query solution", "table "
 
@@ -37,6 +37,7 @@ class Database:
         self.path, self._writable = path, writable
         self._connection: sqlite3.Connection
         self._limping, self.is_current = False, True
+        self._rollbacks: list[Callable[[], None]] | None = None
         if not path.exists():
             self._start_empty()
         if path.exists():
@@ -46,7 +47,8 @@ class Database:
         if not 1 <= version <= schema.FORMAT:
             self.close()
             if version > schema.FORMAT:
-                raise StateDamaged(f"{path} has format {version}, from a newer edge-runtime. Upgrade to open it.")
+                newer = f"has format {version}, from a newer edge-runtime. Upgrade to open it."
+                raise StateDamaged(f"{path} {newer}", f"it {newer}")
             raise self.damaged("it has no tables")
 
     def close(self) -> None:
@@ -85,8 +87,11 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view, whatever another process writes meanwhile."""
-        with self._explained(), self._transaction("BEGIN"):
-            yield self._connection
+        with self._explained():
+            if not (self.is_current or self._connection.in_transaction):
+                self._follow_upgrade()
+            with self._transaction("BEGIN"):
+                yield self._connection
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -99,23 +104,38 @@ class Database:
                 self._connect()
                 if not self.is_current:
                     raise _refused(self.path, OSError("there is no room to upgrade the journal"))
-            with self._transaction("BEGIN IMMEDIATE"):
-                yield self._connection
+            try:
+                with self._transaction("BEGIN IMMEDIATE"):
+                    yield self._connection
+            except OSError as error:  # From a picture's file.
+                raise _refused(self.path, error) from error
 
-    def empty_log(self) -> None:
-        """Move the write-ahead log into the file and cut it, so that no erased bytes linger there."""
+    def on_rollback(self, action: Callable[[], None]) -> None:
+        """It is called if the transaction that is open now fails."""
+        if self._rollbacks is not None:
+            self._rollbacks.append(action)
+
+    def empty_log(self) -> bool:
+        """Move the write-ahead log into the file and cut it, so that no erased bytes linger in either.
+
+        False, at once, while another process is in the midst of reading.
+        """
         with self._explained():
-            if self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise StorageError(f"Another process is still reading {self.path}. Try again when it has ended.")
+            self._connection.execute("PRAGMA busy_timeout = 0")
+            try:
+                return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                self._connection.execute("PRAGMA busy_timeout = 5000")
 
     def damaged(self, cause: object) -> StateDamaged:
         return StateDamaged(
             f"{self.path} is damaged: {cause}. Restore a backup, or run `edge-runtime repair`, "
-            "which sets the file aside and keeps every example that can still be read."
+            "which sets the file aside and keeps every example that can still be read.",
+            str(cause),
         )
 
     def _start_empty(self) -> None:
-        if any(self.path.with_name(name).exists() for name in (CHECKPOINT, TALLY, f"{JOURNAL}-wal")):
+        if any(self.path.with_name(name).exists() for name in (CHECKPOINT, TALLY, PICTURES, f"{JOURNAL}-wal")):
             raise self.damaged("it is missing")
         if self._writable:
             create(self.path)
@@ -137,13 +157,23 @@ class Database:
             else:
                 self._connection = _open(f"{uri}?immutable=1")
             self._limping = True
-        self.is_current = self._connection.execute("PRAGMA user_version").fetchone()[0] != 1
-        if self._writable and not self.is_current:
-            with suppress(sqlite3.OperationalError):  # A full disk must not stop the predictions.
-                schema.upgrade(self._connection)
-                self.is_current = True
-        if not self.is_current:
-            schema.read_as_upgraded(self._connection)
+        self.is_current = not 0 < schema.version(self._connection) < schema.FORMAT
+        try:
+            if self._writable and not self.is_current:
+                with suppress(sqlite3.OperationalError):  # A full disk must not stop the predictions.
+                    schema.upgrade(self._connection, in_place=True)
+                    self.is_current = True
+            if not self.is_current:
+                schema.upgrade(self._connection, in_place=False)
+        except BaseException:
+            self.close()
+            raise
+
+    def _follow_upgrade(self) -> None:
+        """A reader's temporary tables are out of date once a writer has upgraded the file."""
+        if schema.version(self._connection) == schema.FORMAT:
+            self.close()
+            self._connect()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
@@ -151,11 +181,16 @@ class Database:
             yield
             return
         self._connection.execute(begin)
+        self._rollbacks = rollbacks = list[Callable[[], None]]()
         try:
             yield
             self._connection.commit()
+            rollbacks.clear()
         finally:
+            self._rollbacks = None
             self._connection.rollback()
+            for action in rollbacks:
+                action()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -176,7 +211,7 @@ class Database:
 def _open(uri: str, *pragmas: str) -> sqlite3.Connection:
     connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
     try:
-        for pragma in (*pragmas, "schema_version"):
+        for pragma in (*pragmas, "temp_store = MEMORY", "schema_version"):
             connection.execute(f"PRAGMA {pragma}").fetchall()
     except sqlite3.Error:
         connection.close()

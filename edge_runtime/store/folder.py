@@ -4,24 +4,30 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 from edge_runtime.errors import StateBusy, StorageError
-from edge_runtime.files import make_folder, opened_folder
+from edge_runtime.files import make_folder, make_shared_folder, opened_folder
 
 SERVICE_STATE = Path("/var/lib/edge-runtime")
 
 JOURNAL = "journal.sqlite"
 CHECKPOINT = "checkpoint.bin"
+PICTURES = "pictures"
 TALLY = "tally"
 NOTE = "status.note"
 FITS = "adjust"
 OWN_BACKBONES = "backbone*.onnx"
 REFIT = "refit"
 RESTORE = "restore"
+SALVAGE = "salvage"
+REWRITE = "rewrite"
+REPLACED = "replaced-*.backup"
+DAMAGED = "damaged-*"
+BACKUPS = "backups.note"
 SOCKET = "daemon.sock"
 TOKEN = "token"
 
@@ -44,6 +50,13 @@ def locate(chosen: str | os.PathLike[str] | None = None) -> Path:
     except OSError as error:
         raise StorageError(f"{folder} cannot be a state folder: {error.strerror}. Choose one with --state.") from error
     return folder
+
+
+def unused(folder: Path, pattern: str) -> Path:
+    """With a number for the star that is above all in use."""
+    before, _, after = pattern.partition("*")
+    numbers = (path.name.removeprefix(before).removesuffix(after) for path in folder.glob(pattern))
+    return folder / f"{before}{max((int(each) for each in numbers if each.isdecimal()), default=0) + 1}{after}"
 
 
 def storage_problem(folder: Path) -> str | None:
@@ -70,3 +83,28 @@ def writer_lock(folder: Path) -> Iterator[None]:
                 f"{folder} is in use by another process. Wait for it to end, stop it, or choose another state."
             ) from None
         yield
+
+
+@contextmanager
+def scratch_folder(path: Path) -> Iterator[Path]:
+    """An empty folder that goes afterwards. It is locked, by which `clear_leftovers` tells it from one after a kill."""
+    make_shared_folder(path)
+    with writer_lock(path):
+        try:
+            for entry in path.iterdir():
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+            yield path
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def clear_leftovers(folder: Path) -> bool:
+    """Remove the copies of examples that killed work has left. Returns whether there were any. For the writer."""
+    leftovers = [folder / name for name in (RESTORE, REWRITE, SALVAGE) if (folder / name).is_dir()]
+    for path in leftovers:
+        with suppress(StateBusy, StorageError, OSError), writer_lock(path):
+            shutil.rmtree(path)
+    for path in folder.glob("*.backup.draft"):
+        with suppress(OSError):
+            path.unlink()
+    return bool(leftovers)

@@ -2,30 +2,34 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from edge_runtime.errors import BadInput, NotAPress, StorageError
+from edge_runtime.errors import StorageError
 from edge_runtime.head.recipe import STANDARD
+from edge_runtime.store import schema, traces
+from edge_runtime.store.changes import Change, Kind
 from edge_runtime.store.contents import Contents
 from edge_runtime.store.database import Database
 from edge_runtime.store.folder import JOURNAL
 from edge_runtime.store.members import Members
-from edge_runtime.store.records import Edition, Example, Kind, Move, Position, Sight, Taught, Undone, no_example
+from edge_runtime.store.pictures import Pictures
+from edge_runtime.store.records import Edition, Example, Move, Optics, Position, Sight, Taught, no_example
 from edge_runtime.store.selection import Selection
 from edge_runtime.store.settings import Settings
-from edge_runtime.vision.region import Region
+from edge_runtime.store.steps import Entry, Steps, net_moves
+from edge_runtime.vision.backbone import Features
+from edge_runtime.words import count
 
 _RECEIPTS = 256
-
-_LATEST_FORGET = "(SELECT coalesce(max(id), 0) FROM commands WHERE kind = 'forget')"
 
 
 class Journal:
     def __init__(self, folder: Path, *, writable: bool) -> None:
-        self.database = Database(folder / JOURNAL, writable=writable)
-        self.settings, self.contents = Settings(self.database), Contents(self.database)
-        self.selection, self.members = Selection(self.database), Members(self.database, self.settings)
+        self.database = database = Database(folder / JOURNAL, writable=writable)
+        self.settings, self.pictures, self.steps = Settings(database), Pictures(database), Steps(database)
+        self.contents = Contents(database, self.settings, self.pictures)
+        self.selection, self.members = Selection(database), Members(database, self.settings)
 
     def close(self) -> None:
         self.database.close()
@@ -37,108 +41,134 @@ class Journal:
             recipe = STANDARD if contributions else tuning.recipe
             return Edition(fingerprint, recipe, tuning.swaps, self.position(), self.settings.window(), contributions)
 
+    def size(self) -> int:
+        """The bytes that count against the budget."""
+        return self.database.size() + self.pictures.size()
+
+    def has_room(self, size: int) -> bool:
+        """For this many more bytes."""
+        return not (budget := self.settings.budget()) or self.size() + size <= budget
+
     def require_room(self, size: int) -> None:
-        """For this many more bytes. Nothing is ever dropped to make room."""
-        if (budget := self.settings.budget()) and self.database.size() + size > budget:
+        """No example is ever dropped to make room."""
+        if not self.has_room(size):
             raise StorageError(
-                f"The storage budget of {budget / 1e6:,.0f} MB is used up, so this was not learned. "
+                f"The storage budget of {self.settings.budget() / 1e6:,.0f} MB is used up, so this was not learned. "
                 "Raise it with `edge-runtime budget`, or forget some examples."
             )
 
-    def camera_ids(self) -> list[int]:
-        with self.database.reading() as db:
-            return [id_ for (id_,) in db.execute("SELECT id FROM examples WHERE camera")]
-
-    def reframe(self, region: Region, sights: Mapping[int, Sight]) -> None:
-        """Change the region together with the features of the camera's examples."""
+    def refocus(self, before: Optics) -> None:
+        """After a new region or backbone is set, and the examples have been looked at with it."""
         with self.database.writing() as db:
-            self.settings.set("region", region)
-            for id_, sight in sights.items():
-                db.execute("UPDATE examples SET digest = ? WHERE id = ?", [sight.digest, id_])
-                db.execute("DELETE FROM former_features WHERE id = ?", [id_])
-            self.contents.replace((id_, sight.features) for id_, sight in sights.items())
-            if sights:
+            now = self.settings.optics()
+            self.contents.drop_looks(keeping=[before, now])
+            self.contents.settle()
+            if before.region != now.region and self.database.value("SELECT 1 FROM examples WHERE camera"):
                 # A gap in the numbers tells every earlier head that no replay leads here.
                 db.execute("INSERT INTO changes (number, example) VALUES (?, 0)", [self.position().number + 2])
 
+    def frames(self) -> int:
+        """How many of the examples that count came from the camera."""
+        return self.database.value("SELECT count(label) FROM examples WHERE camera AND id NOT IN sitting_out")
+
     def is_empty(self) -> bool:
-        return not self.database.value("SELECT EXISTS (SELECT 1 FROM examples)")
+        """Whether there is no example, and none that an undo could bring back."""
+        undoable = "SELECT 1 FROM changes JOIN steps ON steps.id = command WHERE NOT undone"
+        query = f"SELECT EXISTS (SELECT 1 FROM examples WHERE label NOT NULL) OR EXISTS ({undoable})"
+        return not self.database.value(query)
 
     def counts(self) -> dict[str, int]:
-        with self.database.reading() as db:
-            counts = dict(db.execute("SELECT label, count(*) FROM examples WHERE label NOT NULL GROUP BY label"))
-        if not all(isinstance(label, str) for label in counts):
-            raise self.database.damaged("one of its labels is not text")
-        return counts
+        """The examples of each class, whether or not they count."""
+        return self._counts("examples")
+
+    def sitting_out(self) -> dict[str, int]:
+        return self._counts("sitting_out CROSS JOIN examples USING (id)")
 
     def examples(self, label: str | None = None, before: int = 2**63 - 1, limit: int = -1) -> list[Example]:
         """The newest `limit` with ids below `before`, oldest first."""
         chosen = "+label IS NOT ?" if label is None else "label = ?"
-        query = f"SELECT id, label, source, taught FROM examples WHERE id < ? AND {chosen}"
+        query = f"SELECT id, label, source, taught, id IN sitting_out FROM examples WHERE id < ? AND {chosen}"
         with self.database.reading() as db:
             rows = db.execute(f"{query} ORDER BY id DESC LIMIT ?", [before, label, limit]).fetchall()
-        return [Example(*row) for row in reversed(rows)]
-
-    def ids_after(self, id_: int, limit: int) -> list[int]:
-        """Those that only an undo could bring back are included."""
-        with self.database.reading() as db:
-            return [
-                row[0] for row in db.execute("SELECT id FROM examples WHERE id > ? ORDER BY id LIMIT ?", [id_, limit])
-            ]
+        return [Example(id_, name, source, taught, bool(out)) for id_, name, source, taught, out in reversed(rows)]
 
     def labels(self, ids: Iterable[int]) -> dict[int, str | None]:
-        """The label of each example, or None for one that only an undo could bring back."""
+        """The label of each example, or None for one that only an undo or a redo could bring back."""
         return {id_: self.database.row("SELECT label FROM examples WHERE id = ?", id_, no_example)[0] for id_ in ids}
 
-    def recall(self, digest: bytes) -> Sight | None:
-        """What is stored of a picture, if it is an example."""
+    def recall(self, digest: bytes) -> Features | None:
+        """The features of a file, if it is an example."""
+        known = "SELECT id FROM examples WHERE digest = ? AND NOT camera AND +label NOT NULL AND id NOT IN sitting_out"
         with self.database.reading():
-            id_ = self.database.value("SELECT id FROM examples WHERE digest = ? AND NOT camera", digest)
-            return Sight(digest, self.contents.all_features(id_), self.contents.picture(id_)) if id_ else None
+            return self.contents.all_features(id_) if (id_ := self.database.value(known, digest)) else None
 
     def teach(
-        self, lessons: Iterable[tuple[Sight, str]], kind: Kind, command: int | None = None
+        self,
+        lessons: Iterable[tuple[Sight, str]],
+        kind: Kind,
+        command: int | None = None,
+        looks: Mapping[Sight, Features | None] | None = None,
     ) -> tuple[list[Taught], int | None]:
-        """Add or move pictures, as part of `command` if that can still be undone. Also returns the command."""
+        """Add or move pictures, as part of the step `command` if that can still be undone. Also returns the step.
+
+        `looks` has today's features for the sights from before a change of region or backbone, where it can.
+        """
         taught, moves = [], []
         with self.database.writing() as db:
+            optics = self.settings.optics()
             for sight, label in lessons:
-                known = "SELECT id, label FROM examples WHERE digest = ? AND +label NOT NULL"
-                id_, previous = db.execute(known, [sight.digest]).fetchone() or (self._insert(db, sight, label), None)
+                id_, previous = _known(db, sight, optics) or (self._insert(db, sight, label), None)
+                if previous is None and not optics.gave(sight):
+                    self._add_look(db, id_, optics, (looks or {}).get(sight))
                 taught.append(Taught(id_, label, previous))
                 if previous != label:
                     moves.append(Move(id_, previous, label))
                     if previous is not None:
                         db.execute("UPDATE examples SET label = ? WHERE id = ?", [label, id_])
             if moves:
-                if not self._may_extend(command, kind, moves):
-                    command = self._begin(db, kind)
-                _log(db, command, moves)
+                command = self.steps.extend(command, kind, moves)
+                self._log(db, command, moves)
+                self.pictures.sync()
         return taught, command
 
-    def move(self, moves: Sequence[Move], kind: Kind) -> None:
+    def relabel(self, moves: Sequence[Move]) -> None:
         if moves:
             with self.database.writing() as db:
-                _apply(db, self._begin(db, kind), moves)
+                self._apply(db, self.steps.begin("relabel"), moves)
 
-    def undo(self, *, presses_only: bool = False) -> Undone:
+    def move_class(self, name: str, new: str | None, kind: Kind) -> int:
+        """Rename it, merge it into `new`, or remove it. Returns how many examples it has."""
         with self.database.writing() as db:
-            for command, kind, first in _latest_commands(db):
-                if kind == "forget":
-                    raise BadInput("Undo cannot go further: the latest command is a forget, which erased for good.")
-                made = "SELECT example, old, new FROM changes WHERE number >= ? AND command = ? ORDER BY number"
-                forwards = _net(db.execute(made, [first, command]))
-                if not self.bears_out(forwards):
-                    raise self.database.damaged("its history for undo does not fit its examples")
-                moves = [Move(move.id, move.new, move.old) for move in forwards]
-                db.execute("DELETE FROM commands WHERE id = ?", [command])
-                # Teaching a folder again may move a picture that is in it twice away and back. That is no step.
-                if moves and presses_only and kind != "press":
-                    raise NotAPress(f"The latest command is a {kind}, not a press. Use `edge-runtime undo` for it.")
-                if moves:
-                    _apply(db, None, moves)
-                    return Undone(kind, len(moves))
-            raise BadInput("There is nothing to undo.")
+            classes, edits = self.settings.classes().moved(name, new, merging=kind == "merge")
+            self.settings.set_classes(classes.including(self.members.counts()))
+            moves = [Move(each.id, name, new) for each in self.examples(name)]
+            self._apply(db, self.steps.begin(kind, Change.of_class(name, new, kind, edits)), moves)
+        return len(moves)
+
+    def reverse(self, entry: Entry) -> None:
+        """Undo a step that moves labels or edits classes, or redo one that is undone."""
+        moves = entry.moves if entry.step.undone else [Move(move.id, move.new, move.old) for move in entry.moves]
+        with self.database.writing() as db:
+            classes, edits = self.settings.classes(), entry.change.identities
+            if edits:
+                classes, edits = classes.edited(edits)
+                self.settings.set_classes(classes.including(self.members.counts()))
+            is_known = all(move.new is None or move.new in classes.bearers for move in moves)
+            if not (is_known and self.bears_out(Move(move.id, move.new, move.old) for move in moves)):
+                raise self.database.damaged("its history for undo does not fit its examples")
+            self._apply(db, None, moves)
+            self.steps.flip(entry.step, Change(identities=edits))
+
+    def forget(self, ids: Sequence[int]) -> None:
+        """Erase examples, and any copy of their pictures that only an undo or a redo could bring back."""
+        with self.database.writing() as db:
+            labels, found = self.labels(ids), traces.traces_of(db, ids)
+            copies = [id_ for id_, label in self.labels(traces.matching(db, found)).items() if label is None]
+            self.steps.begin("forget", Change(words=f"of {count(len(labels), 'example')}"))
+            self._log(db, None, [Move(id_, label, None) for id_, label in labels.items() if label is not None])
+            self._erase(db, [*labels, *copies])
+            self.settings.owe(traces.Erasure(found))
+            self.members.note_erasure()
 
     def has_receipt(self, press: str) -> bool:
         return bool(self.database.value("SELECT EXISTS (SELECT 1 FROM receipts WHERE press = ?)", press))
@@ -153,6 +183,11 @@ class Journal:
             row = db.execute("SELECT number, stamp FROM changes ORDER BY number DESC LIMIT 1").fetchone()
         return Position(*row) if row else Position()
 
+    def require_tallied(self, number: int) -> None:
+        """`number` is from the tally, as it was before the journal was opened."""
+        if (lost := number - self.position().number) > 0:
+            raise self.database.damaged(f"its latest {lost} changes are gone, with its write-ahead log")
+
     def moves_since(self, position: Position) -> list[Move] | None:
         """What leads from there to now, or None if this journal does not hold that way."""
         with self.database.reading() as db:
@@ -162,77 +197,100 @@ class Journal:
             return None
         if rows and rows[-1][0] - position.number != len(rows):
             return None
-        return _net(row[2:] for row in rows)
+        return net_moves(row[2:] for row in rows)
 
     def bears_out(self, moves: Iterable[Move]) -> bool:
         """Whether each example has the label that its move gives it."""
         query = "SELECT (SELECT label FROM examples WHERE id = ?) IS ?"
         return all(self.database.value(query, move.id, move.new) for move in moves)
 
-    def owes_erasure(self) -> bool:
-        """Whether a forget was cut short before its examples left the disk."""
-        query = f"SELECT 1 FROM changes JOIN examples ON id = example WHERE command = {_LATEST_FORGET}"
-        return bool(self.database.value(f"SELECT {_LATEST_FORGET}") and self.database.value(query))
-
     def purge(self) -> None:
-        """Erase what no undo can bring back, and history that only an older checkpoint would need."""
+        """Erase what no undo or redo can bring back, and history that only an older checkpoint would need."""
         with self.database.writing() as db:
-            db.execute(f"DELETE FROM commands WHERE id < {_LATEST_FORGET}")
-            undoable = "command IN (SELECT id FROM commands WHERE kind != 'forget')"
-            needed = f"SELECT example FROM changes WHERE {undoable}"
-            lost = f"SELECT id FROM examples WHERE label IS NULL AND id NOT IN ({needed})"
-            db.execute(f"DELETE FROM contents WHERE id IN ({lost})")
-            db.execute(f"DELETE FROM former_features WHERE id IN ({lost})")
-            db.execute("DELETE FROM contributions WHERE id NOT IN (SELECT contribution FROM members)")
-            db.execute(f"DELETE FROM examples WHERE id IN ({lost})")
-            db.execute(f"DELETE FROM changes WHERE number < ? AND ({undoable}) IS NOT TRUE", [self.position().number])
+            self.purge_examples()
+            erasure = self.settings.erasure()
+            self.members.purge(keeping=self.steps.contributions(except_of=erasure.contributions if erasure else {}))
+            needless = "number < ? AND (command IN (SELECT id FROM steps)) IS NOT TRUE"
+            db.execute(f"DELETE FROM changes WHERE {needless}", [self.position().number])
 
-    def check(self, table: str | None = None) -> None:
+    def purge_examples(self) -> None:
+        with self.database.writing() as db:
+            needed = "SELECT example FROM changes WHERE command IN (SELECT id FROM steps)"
+            lost = db.execute(f"SELECT id FROM examples WHERE label IS NULL AND id NOT IN ({needed})").fetchall()
+            if lost:
+                self._erase(db, [id_ for (id_,) in lost])
+
+    def check_pages(self, table: str | None = None) -> None:
         """Read every page, or those of one table. Its indexes hold each label again, so a changed one shows."""
         with self.database.reading() as db:
             (verdict,) = db.execute(f"PRAGMA integrity_check({table or 1})").fetchone()
         if verdict != "ok":
             raise self.database.damaged(" ".join(verdict.split()))
 
+    def check(self) -> None:
+        """All that the journal's file holds, against its checksums and against itself."""
+        with self.database.reading() as db:
+            self.check_pages()
+            if not schema.is_whole(db):
+                raise self.database.damaged("the layout of its tables has changed")
+            self.settings.check()
+            self.contents.check()
+            self.members.check()
+            self.steps.check(self.settings.classes().bearers)
+            self.counts()
+            if not all(isinstance(each.source, str) and isinstance(each.taught, float) for each in self.examples()):
+                raise self.database.damaged("the source or time of an example cannot be read")
+            inline = "SELECT id FROM origins WHERE picture NOT NULL AND NOT size"
+            for (id_,) in db.execute(inline).fetchall():
+                self.pictures.read(id_)
+
+    def _counts(self, source: str) -> dict[str, int]:
+        with self.database.reading() as db:
+            counts = dict(db.execute(f"SELECT label, count(*) FROM {source} WHERE label NOT NULL GROUP BY label"))
+        if not all(isinstance(label, str) for label in counts):
+            raise self.database.damaged("one of its labels is not text")
+        return counts
+
     def _insert(self, db: sqlite3.Connection, sight: Sight, label: str) -> int:
-        self.require_room(len(sight.picture) + sight.features.nbytes)
+        size = len(sight.original.picture().jpeg) + sight.features.nbytes
+        if not self.has_room(size):  # This step ends the chance to redo, so what was kept for that can go now.
+            self.steps.drop_undone()
+            self.purge_examples()
+            self.require_room(size)
         row = [label, sight.digest, sight.source, sight.region is not None, time.time()]
         id_ = db.execute("INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
         assert id_ is not None
         self.contents.insert(id_, sight)
         return id_
 
-    def _begin(self, db: sqlite3.Connection, kind: Kind) -> int | None:
-        first = self.position().number + 1
-        return db.execute("INSERT INTO commands (kind, first) VALUES (?, ?)", [kind, first]).lastrowid
+    def _add_look(self, db: sqlite3.Connection, id_: int, optics: Optics, features: Features | None) -> None:
+        if features is None:
+            db.execute("INSERT INTO sitting_out VALUES (?)", [id_])
+        else:
+            self.contents.add_looks(optics, [(id_, features)])
 
-    def _may_extend(self, command: int | None, kind: Kind, moves: Sequence[Move]) -> bool:
-        """Presses may come in the midst of a long teach. Undo stays exact if they share no example."""
-        first = self.database.value("SELECT first FROM commands WHERE id = ? AND kind = ?", command, kind)
-        touched = "SELECT 1 FROM changes WHERE number >= ? AND command > ? AND example = ?"
-        return bool(first) and not any(
-            self.database.value(touched, first, command, move.id) for move in moves if move.old is not None
-        )
+    def _erase(self, db: sqlite3.Connection, ids: Sequence[int]) -> None:
+        traces.erase_examples(db, ids)
+        self.pictures.note_removal()
 
+    def _apply(self, db: sqlite3.Connection, step: int | None, moves: Sequence[Move]) -> None:
+        db.executemany("UPDATE examples SET label = ? WHERE id = ?", [(move.new, move.id) for move in moves])
+        self._log(db, step, moves)
 
-def _latest_commands(db: sqlite3.Connection) -> Iterator[tuple[int, Kind, int]]:
-    """The latest one, again and again, as the caller deletes each."""
-    return iter(lambda: db.execute("SELECT id, kind, first FROM commands ORDER BY id DESC LIMIT 1").fetchone(), None)
-
-
-def _apply(db: sqlite3.Connection, command: int | None, moves: Sequence[Move]) -> None:
-    db.executemany("UPDATE examples SET label = ? WHERE id = ?", [(move.new, move.id) for move in moves])
-    _log(db, command, moves)
+    def _log(self, db: sqlite3.Connection, step: int | None, moves: Sequence[Move]) -> None:
+        rows = [(step, move.id, move.old, move.new) for move in moves]
+        db.executemany("INSERT INTO changes (command, example, old, new) VALUES (?, ?, ?, ?)", rows)
+        self.settings.set_classes(self.settings.classes().including(move.new for move in moves if move.new))
 
 
-def _log(db: sqlite3.Connection, command: int | None, moves: Sequence[Move]) -> None:
-    rows = [(command, move.id, move.old, move.new) for move in moves]
-    db.executemany("INSERT INTO changes (command, example, old, new) VALUES (?, ?, ?, ?)", rows)
-
-
-def _net(changes: Iterable[tuple[int, str | None, str | None]]) -> list[Move]:
-    """Each example's way from its first label to its last."""
-    moves: dict[int, Move] = {}
-    for id_, old, new in changes:
-        moves[id_] = Move(id_, moves[id_].old if id_ in moves else old, new)
-    return [move for move in moves.values() if move.old != move.new]
+def _known(db: sqlite3.Connection, sight: Sight, optics: Optics) -> tuple[int, str] | None:
+    """The example that a picture is already: by the pixels that the network sees, or as the very same frame."""
+    examples = "SELECT id, label FROM examples JOIN origins USING (id) WHERE +label NOT NULL"
+    found: tuple[int, str] | None = None
+    if sight.region is not None:
+        checksum = sight.original.stored_as or sight.original.picture().checksum
+        found = db.execute(f"{examples} AND picture = ? AND region != ''", [checksum]).fetchone()
+    if not found and sight.region in (None, optics.region):
+        same = f"{examples} AND digest = :digest AND region IN ('', :region)"
+        found = db.execute(same, {"digest": sight.digest, **optics.parameters}).fetchone()
+    return found

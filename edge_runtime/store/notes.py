@@ -1,5 +1,6 @@
-"""What the last writer left for `status`, which so needs neither NumPy nor the head. It can be made again."""
+"""Notes beside the journal that no answer depends on: the status, which so needs no NumPy, and where backups went."""
 
+import os
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,7 +10,9 @@ import msgspec
 
 from edge_runtime.files import write_atomically
 from edge_runtime.health import Summary
-from edge_runtime.store.folder import JOURNAL, NOTE
+from edge_runtime.store.folder import BACKUPS, JOURNAL, NOTE
+
+_BACKUPS_NAMED = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,20 @@ def current(folder: Path) -> Summary | None:
         if (note := read(folder)) and note.journal == _stamp(folder):
             return replace(note.summary, state=str(folder))
     return None
+
+
+def backups(folder: Path) -> dict[str, int]:
+    """The latest few files, each with the id of the newest example in it."""
+    with suppress(OSError, ValueError, msgspec.DecodeError):
+        return msgspec.json.decode((folder / BACKUPS).read_bytes(), type=dict[str, int])
+    return {}
+
+
+def add_backup(folder: Path, file: Path, newest: int) -> None:
+    name = os.fsencode(file.absolute()).decode(errors="replace")
+    others = [each for each in backups(folder).items() if each[0] != name]
+    with suppress(OSError):
+        write_atomically(folder / BACKUPS, [msgspec.json.encode(dict([*others, (name, newest)][-_BACKUPS_NAMED:]))])
 
 
 def _stamp(folder: Path) -> tuple[int, ...]:

@@ -2,36 +2,46 @@
 
 import unicodedata
 from dataclasses import dataclass
-from typing import Literal
 
 from edge_runtime.errors import BadInput, NotFound
 from edge_runtime.head.recipe import Recipe
-from edge_runtime.vision.backbone import Features, View
-from edge_runtime.vision.pictures import small_jpeg
+from edge_runtime.vision.backbone import Features
+from edge_runtime.vision.originals import Original
 from edge_runtime.vision.region import Region
 
 MAX_LABEL = 100
 
-Kind = Literal["teach", "press", "relabel", "rename", "merge", "remove", "forget"]
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Sight:
-    """All that is kept of one picture."""
+    """A picture that a backbone has looked at, ready for a label."""
 
     digest: bytes
     features: Features
-    picture: bytes
-    """A small JPEG of the whole frame."""
+    original: Original
+    seen_by: str
+    """The fingerprint of the backbone."""
     source: str = ""
     region: Region | None = None
     """For a camera's frame, the part that the features describe. Other pictures are seen whole."""
-    seen_by: str = ""
-    """The fingerprint of the backbone."""
 
-    @classmethod
-    def of(cls, view: View, features: Features, source: str = "", region: Region | None = None) -> "Sight":
-        return cls(view.digest, features, small_jpeg(view.image), source, region, view.seen_by)
+
+@dataclass(frozen=True, slots=True)
+class Optics:
+    """All that an example's features depend on, beside its picture."""
+
+    backbone: str
+    """The fingerprint."""
+    region: Region
+    """It applies to a camera's frames only."""
+
+    def gave(self, sight: Sight) -> bool:
+        return sight.seen_by == self.backbone and sight.region in (None, self.region)
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """For queries."""
+        return {"backbone": self.backbone, "region": region_text(self.region)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +51,8 @@ class Example:
     source: str
     taught: float
     """Unix time, as good as the device's clock was. Order comes from `id`."""
+    sits_out: bool
+    """It does not count now, since its picture has too little detail for this region and backbone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +70,6 @@ class Move:
     id: int
     old: str | None
     new: str | None
-
-
-@dataclass(frozen=True, slots=True)
-class Undone:
-    kind: Kind
-    examples: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +93,12 @@ class Edition:
 
     def sees_like(self, other: "Edition") -> bool:
         return (self.fingerprint, self.recipe, self.swaps) == (other.fingerprint, other.recipe, other.swaps)
+
+
+def region_text(region: Region | None) -> str:
+    """As the journal has it: empty for a file. Twelve digits, so that 0.1 + 0.2 is the region that 0.3 is."""
+    sides = (region.left, region.top, region.width, region.height) if region else ()
+    return " ".join(f"{side + 0.0:.12g}" for side in sides)
 
 
 def no_example(id_: int) -> NotFound:

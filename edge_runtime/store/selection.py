@@ -1,5 +1,6 @@
-"""Picks examples out of the journal: those in the window, a fair sample of them, and the latest."""
+"""Picks examples out of the journal: those that count, a fair sample of them, and the latest."""
 
+import json
 import zlib
 from collections.abc import Iterable, Mapping
 
@@ -8,39 +9,56 @@ from edge_runtime.store.database import Database
 Cutoffs = Mapping[str, int]
 """The least id of each class that is in the head. A class that is not named is in it whole."""
 
+_COUNTS = "id NOT IN sitting_out"
+
 
 class Selection:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def cutoffs(self, window: int, classes: Iterable[str]) -> dict[str, int]:
-        query = "SELECT id FROM examples WHERE label = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
+        query = f"SELECT id FROM examples WHERE label = ? AND {_COUNTS} ORDER BY id DESC LIMIT 1 OFFSET ?"
         return {name: self._database.value(query, name, window - 1) for name in classes} if window else {}
 
     def held(self, cutoffs: Cutoffs) -> dict[int, str]:
         """Every example in the head, oldest first."""
         with self._database.reading() as db:
-            rows = db.execute("SELECT id, label FROM examples NOT INDEXED WHERE label NOT NULL")
+            rows = db.execute(f"SELECT id, label FROM examples NOT INDEXED WHERE label NOT NULL AND {_COUNTS}")
             names: dict[str, str] = {}  # One string a class, not one a row.
             return {id_: names.setdefault(name, name) for id_, name in rows if id_ >= cutoffs.get(name, 0)}
 
     def between(self, name: str, first: int, end: int) -> list[int]:
-        return self._ids("SELECT id FROM examples WHERE label = ? AND id >= ? AND id < ?", name, first, end)
+        return self._ids(
+            f"SELECT id FROM examples WHERE label = ? AND id >= ? AND id < ? AND {_COUNTS}", name, first, end
+        )
 
-    def drawn(self, name: str, count: int, cutoffs: Cutoffs) -> list[int]:
-        """The same examples of a class, in whatever order they were taught."""
+    def after(self, id_: int, limit: int) -> list[int]:
+        """Those that only an undo could bring back are included."""
+        return self._ids(f"SELECT id FROM examples WHERE id > ? AND {_COUNTS} ORDER BY id LIMIT ?", id_, limit)
+
+    def sitting_out(self, ids: Iterable[int]) -> set[int]:
+        """Which of these do."""
+        query = "SELECT value FROM json_each(?) WHERE value IN sitting_out"
+        return set(self._ids(query, json.dumps(list(ids))))
+
+    def drawn(self, name: str, count: int, cutoffs: Cutoffs) -> list[tuple[bytes, int]]:
+        """The lots and ids of the same examples of a class, in whatever order they were taught."""
         index = "examples_by_label" if cutoffs.get(name) else "examples_by_lot"
         hint = f"INDEXED BY {index}" if self._database.is_current else ""
-        query = f"SELECT id FROM examples {hint} WHERE label = ? AND id >= ? ORDER BY digest LIMIT ?"
-        return self._ids(query, name, cutoffs.get(name, 0), count)
+        query = f"SELECT digest, id FROM examples {hint} WHERE label = ? AND id >= ? AND {_COUNTS}"
+        with self._database.reading() as db:
+            return db.execute(f"{query} ORDER BY digest LIMIT ?", [name, cutoffs.get(name, 0), count]).fetchall()
 
     def sample(self, counts: Mapping[str, int], total: int, cutoffs: Cutoffs) -> dict[int, str]:
-        return {id_: name for name, quota in quotas(counts, total).items() for id_ in self.drawn(name, quota, cutoffs)}
+        shares = quotas(counts, total).items()
+        return {id_: name for name, quota in shares for _, id_ in self.drawn(name, quota, cutoffs)}
 
     def latest(self, count: int, cutoffs: Cutoffs) -> dict[int, str]:
+        query = (
+            f"SELECT id, label FROM examples NOT INDEXED WHERE label NOT NULL AND {_COUNTS} ORDER BY id DESC LIMIT ?"
+        )
         with self._database.reading() as db:
-            rows = db.execute("SELECT id, label FROM examples ORDER BY id DESC LIMIT ?", [count]).fetchall()
-        return {id_: name for id_, name in rows if name is not None and id_ >= cutoffs.get(name, 0)}
+            return {id_: name for id_, name in db.execute(query, [count]) if id_ >= cutoffs.get(name, 0)}
 
     def _ids(self, query: str, *parameters: object) -> list[int]:
         with self._database.reading() as db:

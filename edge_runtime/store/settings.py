@@ -1,26 +1,24 @@
 """The choices that belong to a state, each under a checksum."""
 
-import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import TypeVar
 
 import msgspec
 
 from edge_runtime.head.recipe import STANDARD, Recipe
+from edge_runtime.store.changes import Former
+from edge_runtime.store.classes import Classes
 from edge_runtime.store.database import Database
+from edge_runtime.store.records import Optics
+from edge_runtime.store.seals import read_setting, write_setting
+from edge_runtime.store.traces import Erasure
 from edge_runtime.vision.region import WHOLE, Region
 from edge_runtime.vision.spec import BackboneSpec
 
 _Setting = TypeVar("_Setting")
 
-_SEALED = "SELECT (SELECT checksum FROM seals WHERE name = ?1), (SELECT value FROM settings WHERE name = ?1)"
-
-
-class Former(msgspec.Struct, frozen=True):
-    """What a rollback goes back to."""
-
-    recipe: Recipe
-    backbone: BackboneSpec | None = None
+_decode_cached = lru_cache(maxsize=8)(msgspec.json.decode)
 
 
 class Tuning(msgspec.Struct, frozen=True):
@@ -45,24 +43,47 @@ class Settings:
         if isinstance(override := self.overrides.get(name), kind):
             return override
         with self._database.reading() as db:
-            checksum, value = db.execute(_SEALED, [name]).fetchone()
-        if checksum is None and value is None:
+            try:
+                text = read_setting(db, name)
+            except ValueError as error:
+                raise self._database.damaged(error) from None
+        if text is None:
             return None
-        if not is_intact(checksum, value):
-            raise self._database.damaged(f"its setting '{name}' fails its checksum")
-        return msgspec.json.decode(value, type=kind)
+        # These two are read after every label, and work out much that is worth keeping.
+        decode: Callable[..., _Setting] = _decode_cached if name in ("classes", "backbone") else msgspec.json.decode
+        return decode(text, type=kind)
 
     def set(self, name: str, value: object) -> None:
-        text = msgspec.json.encode(value)
         with self._database.writing() as db:
-            db.execute("REPLACE INTO settings VALUES (?, ?)", [name, text])
-            db.execute("REPLACE INTO seals VALUES (?, ?)", [name, zlib.crc32(text)])
+            write_setting(db, name, value)
+
+    def drop(self, name: str) -> None:
+        with self._database.writing() as db:
+            db.execute("DELETE FROM settings WHERE name = ?", [name])
+            db.execute("DELETE FROM seals WHERE name = ?", [name])
+
+    def check(self) -> None:
+        with self._database.reading() as db:
+            for (name,) in db.execute("SELECT name FROM settings UNION SELECT name FROM seals").fetchall():
+                self.get(name, msgspec.Raw)
 
     def backbone(self) -> BackboneSpec | None:
         return self.get("backbone", BackboneSpec)
 
     def region(self) -> Region:
         return self.get("region", Region) or WHOLE
+
+    def optics(self) -> Optics:
+        backbone = self.backbone()
+        return Optics(backbone.fingerprint if backbone else "", self.region())
+
+    def classes(self) -> Classes:
+        return self.get("classes", Classes) or Classes()
+
+    def set_classes(self, classes: Classes) -> None:
+        """Writes nothing if they are the same."""
+        if classes is not (stored := self.classes()) and classes != stored:
+            self.set("classes", classes)
 
     def tuning(self) -> Tuning:
         return self.get("tuning", Tuning) or Tuning()
@@ -72,9 +93,12 @@ class Settings:
         return self.get("window", int) or 0
 
     def budget(self) -> int:
-        """How many bytes the journal may take, or 0 for any number."""
+        """How many bytes the journal and its pictures may take, or 0 for any number."""
         return self.get("budget", int) or 0
 
+    def erasure(self) -> Erasure | None:
+        """What is still to be erased outside the journal's tables."""
+        return self.get("erasure", Erasure)
 
-def is_intact(checksum: int, blob: object) -> bool:
-    return isinstance(blob, bytes) and zlib.crc32(blob) == checksum
+    def owe(self, erasure: Erasure) -> None:
+        self.set("erasure", erasure.joined(self.erasure()))

@@ -11,6 +11,7 @@ from PIL import Image
 
 from edge_runtime.errors import BackboneError, BadInput
 from edge_runtime.vision import pictures, runtime
+from edge_runtime.vision.originals import StoredPicture
 from edge_runtime.vision.preprocess import Preprocessing
 from edge_runtime.vision.region import WHOLE, Region
 
@@ -68,6 +69,16 @@ class Backbone:
 
     def features(self, view: View) -> Features:
         return self.features_of(view.pixels)
+
+    def look_again(self, picture: StoredPicture, region: Region | None) -> Features | None:
+        """A stored frame's region, or a whole file. None if that would give worse features than a live look."""
+        if not picture.supports(region, self.preprocessing.size):
+            return None
+        try:
+            view = self.view(picture.jpeg, region or WHOLE)
+        except BadInput:  # Lost in a repair, or damaged in a format that had no checksum for it.
+            return None
+        return self.features(view)
 
     def features_of(self, pixels: NDArray[np.uint8]) -> Features:
         """The main features, followed by the earlier stages if there are any."""

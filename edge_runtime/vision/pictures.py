@@ -20,11 +20,10 @@ MAX_PIXELS = 100_000_000
 # A fixed list, because some of Pillow's other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 
-_KEPT_SIDE = 640
-_TINY_SIDE = 160
+ORIENTATION = 0x0112
+"""The EXIF tag."""
 
-# It goes to the flash twice, through the log. A busy picture gives up some quality to stay near this.
-_KEPT_BYTES = 34_000
+_PREVIEW_SIDE = 640
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
@@ -55,7 +54,7 @@ def decode(picture: Picture, least: tuple[int, int]) -> Image.Image:
         if not 0 < image.width * image.height <= MAX_PIXELS:
             raise Image.DecompressionBombError
         image.load()
-        if image.getexif().get(0x0112, 1) != 1:
+        if image.getexif().get(ORIENTATION, 1) != 1:
             image = ImageOps.exif_transpose(image)
         return _to_rgb(image)
     except BadInput:
@@ -69,16 +68,11 @@ def decode(picture: Picture, least: tuple[int, int]) -> Image.Image:
 
 
 def small_jpeg(image: Image.Image) -> bytes:
-    """The copy of a whole frame that is kept beside its features."""
+    """A preview for people to look at."""
     # A whole factor is several times faster than resampling to an exact size.
-    factor = -(-max(image.size) // _KEPT_SIDE)
+    factor = -(-max(image.size) // _PREVIEW_SIDE)
     small = image.reduce(factor) if factor > 1 else image
-    # A backbone enlarges a tiny picture, and every flaw of compression with it.
-    is_tiny = max(small.size) <= _TINY_SIDE
-    for quality in (98, 90) if is_tiny else (80, 55, 40):
-        small.save(buffer := io.BytesIO(), "JPEG", quality=quality, subsampling=0 if is_tiny else 2, comment=b"")
-        if buffer.tell() <= _KEPT_BYTES:
-            break
+    small.save(buffer := io.BytesIO(), "JPEG", quality=75, comment=b"")
     return buffer.getvalue()
 
 

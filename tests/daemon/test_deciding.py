@@ -14,11 +14,13 @@ from edge_runtime.daemon.deciding.visits import VisitWatcher
 from edge_runtime.daemon.gallery import Gallery
 from edge_runtime.daemon.settings import Frames, Output, Parts, Settings, State, Visits
 from edge_runtime.daemon.stage import Stage
+from edge_runtime.daemon.wiring import Wiring
 from edge_runtime.demo import belt
 from edge_runtime.errors import BadInput
 from edge_runtime.head import Prediction
 from edge_runtime.store.records import Sight
 from edge_runtime.vision.cameras import Frame
+from edge_runtime.vision.originals import Original
 from firmware_bridge.panel import Display, Mood, Pulse
 from tests.samples import photographs, washers
 
@@ -97,16 +99,16 @@ def test_a_visitor_that_never_leaves_becomes_the_background(eye):
 
 
 class Belt:
-    def __init__(self, **parts):
+    def __init__(self, eye, **parts):
         outputs = {1: Output(["cracked"], 0.5), 2: Output(["rusty"], 0.8, 0.1), 3: Output([], 1.0)}
         self.pulses, self.events = [], []
         settings = Settings(outputs=outputs, safe_output=3, decide=Parts(**parts))
-        self.sorter = Sorter(settings, self.pulses.append, self.events.append, lambda: None)
+        self.sorter = Sorter(Wiring(settings, eye.model), self.pulses.append, self.events.append, lambda: None)
         self.watcher = PartWatcher(settings.decide, self.sorter)
 
 
 def test_parts_in_flight_get_one_decision_each_from_their_own_frame(eye):
-    line = Belt()
+    line = Belt(eye)
     for part in range(4):
         line.sorter.add(part / 10)
     shown = list(line.watcher.step([frame(step / 30, belt.picture(step / 3)) for step in range(11)], eye, 0.35))
@@ -120,7 +122,7 @@ def test_parts_in_flight_get_one_decision_each_from_their_own_frame(eye):
 
 
 def test_unknown_late_and_unseen_parts_go_to_the_safe_output(eye):
-    line = Belt()
+    line = Belt(eye)
     line.sorter.add(0)
     list(line.watcher.step([frame(0, Image.new("RGB", (99, 99)))], eye, 0))
     line.sorter.add(1)
@@ -135,14 +137,14 @@ def test_unknown_late_and_unseen_parts_go_to_the_safe_output(eye):
 
 
 def test_motion_triggers_once_a_part_even_if_the_belt_halts(eye):
-    line = Belt(trigger="motion", look_after=0.2)
+    line = Belt(eye, trigger="motion", look_after=0.2)
     positions = [*np.arange(0.5, 3, 1 / 25), *[3] * 300, *np.arange(3, 6.5, 1 / 25)]
     replay(line.watcher, eye, [belt.picture(position) for position in positions], rate=30)
     assert [each.label for each in line.events] == [belt.kind_of(part) for part in range(1, 7)]
 
 
 def test_motion_recovers_from_a_part_that_was_there_at_the_start(eye):
-    line = Belt(trigger="motion")
+    line = Belt(eye, trigger="motion")
     images = [TEMPLE] + [belt.picture(step % 10 / 10 - 0.5) if step % 30 < 10 else EMPTY for step in range(600)]
     replay(line.watcher, eye, images[:421], rate=30)
     line.events.clear()
@@ -151,14 +153,14 @@ def test_motion_recovers_from_a_part_that_was_there_at_the_start(eye):
 
 
 def showing(label, **more):
-    return Showing(Subject(Sight(b"", np.zeros(1), b"")), Prediction(label, label, 1, {}, 0), **more)
+    return Showing(Subject(Sight(b"", np.zeros(1), Original(b""), "")), Prediction(label, label, 1, {}, 0), **more)
 
 
 @pytest.fixture
-def stage():
+def stage(eye):
     settings = Settings(buttons={1: "a", 2: "b"}, outputs={1: Output(["b"]), 2: Output()}, safe_output=2)
     displays, heard = [], []
-    stage = Stage(settings, displays.append, heard.append, Gallery(), 0)
+    stage = Stage(Wiring(settings, eye.model), displays.append, heard.append, Gallery(), 0)
     stage.displays, stage.heard = displays, heard
     return stage
 

@@ -1,12 +1,9 @@
 """Whatever happens to a file, the answers stay right or an error says what is wrong."""
 
-import json
 import random
 import shutil
 import sqlite3
-import zipfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -15,7 +12,7 @@ from edge_runtime.errors import BackboneError, EdgeRuntimeError, StateDamaged
 from edge_runtime.store import notes
 from edge_runtime.store.salvage import salvage
 from edge_runtime.vision.region import Region
-from tests.samples import digits, save_digit_reader, washers
+from tests.samples import digits, save_digit_reader
 
 DIGITS = digits()
 
@@ -107,23 +104,3 @@ def test_a_repair_that_lost_the_backbones_name_asks_for_it(states, tmp_path):
             Learner.open(state, wrong)
     Learner.open(state, root / "reader.onnx").close()
     assert observed(state) == expected
-
-
-def test_a_state_of_format_1_opens_whole_and_can_be_refitted(tmp_path):
-    """It has nine washers, of which the last was relabelled, and what the release that wrote it answered."""
-    zipfile.ZipFile(Path(__file__).with_name("format-1.zip")).extractall(state := tmp_path / "state")
-    expected, lessons = json.loads((state / "scores.json").read_text()), washers(10)
-    for read_only in (True, False):
-        with Learner.open(state, read_only=read_only) as learner:
-            assert learner.predict(lessons[9][0]).scores == pytest.approx(expected, abs=1e-4)
-            assert learner.summary().examples == 9
-    with Learner.open(state) as learner:
-        assert learner.undo().kind == "relabel"
-        assert learner.teach(*lessons[0]).id == 1
-        learner.teach(*lessons[9])
-        before = learner._journal.contents.features([1], 1432)[0]
-        learner.refit()
-        after = learner._journal.contents.features([1], 2112)[0]
-        assert (after[:1432] == before).all()
-        assert after[1432:] @ learner.look(lessons[0][0]).features[1432:] > 0.99
-        assert learner.verify().ok

@@ -10,7 +10,7 @@ from PIL import Image
 
 from edge_runtime.errors import BadInput
 from edge_runtime.vision.folders import find_pictures
-from edge_runtime.vision.pictures import MAX_BYTES, decode, small_jpeg
+from edge_runtime.vision.pictures import MAX_BYTES, decode
 from tests.samples import encoded, photographs
 
 pillow_heif.register_heif_opener()
@@ -58,15 +58,6 @@ def test_what_hides_under_transparency_does_not_count():
 
 def test_a_large_jpeg_is_shrunk_as_it_is_decoded():
     assert decode(encoded(flower().resize((1920, 1080)), "JPEG"), (224, 224)).size == (480, 270)
-
-
-def test_the_kept_copy_is_small_and_has_no_metadata():
-    exif = Image.Exif()
-    exif[0x010E] = "my home address"
-    large = encoded(flower().resize((1920, 1080)), "JPEG", exif=exif, comment="my home address")
-    kept = small_jpeg(decode(large, FULL))
-    assert decode(kept, FULL).size == (640, 360)
-    assert b"address" not in kept
 
 
 def test_too_many_pixels_are_refused_from_the_header():

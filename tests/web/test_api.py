@@ -1,4 +1,3 @@
-import base64
 import os
 import re
 import select
@@ -58,13 +57,13 @@ def test_with_no_camera_it_is_a_learning_service(start):
 
 
 def test_a_label_goes_to_the_frame_that_it_names(station, camera):
-    first = station.api.get("/api/live").json()
+    first, seen = station.api.get("/api/live").json(), camera.read_bytes()
     replace_picture(camera, FLOWER)
     eventually(
         lambda: station.api.get("/api/live", params={"after": first["revision"]}).json()["picture"] != first["picture"]
     )
     id_ = station.api.post(f"/api/frames/{first['decision']['frame']}/label", json={"label": "temple"}).json()["id"]
-    assert station.api.get(f"/api/examples/{id_}/picture").content == base64.b64decode(first["picture"])
+    assert station.api.get(f"/api/examples/{id_}/picture").content == seen
     assert station.api.post("/api/frames/0123456789abcdef/label", json={"label": "temple"}).status_code == 404
 
 

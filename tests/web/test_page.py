@@ -171,7 +171,7 @@ def test_review_readiness_and_drift(page, start):
         press(page, "OK")
         expect(group).to_contain_text(f"Taught {frames} frames as flower")
         press(page, "Undo")
-        expect(page.locator("#toast")).to_have_text(f"Took back {frames} labels.")
+        expect(page.locator("#toast")).to_have_text(f"Took back a press of {frames} examples as 'flower'.")
         suspect = page.locator("#suspects .card", has=page.get_by_alt_text("Example 25"))
         suspect.get_by_role("button", name=f"Is {belt.kind_of(24)}").click()
         expect(suspect).to_contain_text("Moved to")

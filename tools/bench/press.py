@@ -13,7 +13,7 @@ from sklearn.neural_network import MLPClassifier
 from edge_runtime import Learner
 from edge_runtime.daemon.service import Daemon
 from edge_runtime.daemon.settings import Frames, Settings
-from edge_runtime.vision.cameras.source import Source, encoded
+from edge_runtime.vision.cameras.source import Encoded, Source
 from tools.bench.pictures import photograph
 from tools.bench.station import scratch
 from tools.bench.timing import Result, race, unit_rows
@@ -30,7 +30,7 @@ def time_presses(learner):
 
     def frames(stopped):
         for seed in range(PRESSES + 1):
-            render = encoded(photograph((480, 270), seed))
+            render = Encoded(photograph((480, 270), seed))
             while not wanted.acquire(timeout=0.1) and not stopped.is_set():
                 pass
             yield render

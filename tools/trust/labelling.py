@@ -30,7 +30,7 @@ def from_the_queue(data, stream, budget, test):
                 waiting.offer(subject, answer, model)
             if groups := waiting.groups(model):
                 subject = groups[0].subjects[0]
-                subject.example = learner.teach_sight(subject.sight, truths[subject])[0].id
+                subject.example = learner.teach_sights([subject.sight], truths[subject])[0][0].id
         return data.accuracy(learner.model, test)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -14,6 +15,7 @@ from PIL import Image
 from edge_runtime.daemon.events import Event
 from edge_runtime.head import Prediction
 from edge_runtime.model import Model
+from edge_runtime.store.classes import Reference
 from edge_runtime.store.records import Sight
 from edge_runtime.vision.backbone import Features
 from edge_runtime.vision.cameras import Frame
@@ -28,11 +30,24 @@ class Eye:
 
     def __init__(self, model: Model, timed: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
         self.model, self._timed = model, timed
+        self._unencoded: list[Sight] = []
 
     def look(self, frame: Frame) -> Sight:
-        model, region = self.model, self.model.region
+        model = self.model
         with self._timed():
-            return model.look(frame.render(region.frame_size(model.backbone.preprocessing.size)), "camera", region)
+            image = frame.render(model.region.frame_size(model.backbone.preprocessing.size))
+            self._unencoded.append(sight := model.look_at_frame(image, frame.jpeg))
+        return sight
+
+    def keep_frames(self) -> bool:
+        """Once the decisions are out: encode the frames that were looked at, since raw ones are too large to hold.
+
+        Returns whether there were any.
+        """
+        sights, self._unencoded = self._unencoded, []
+        for sight in sights:
+            sight.original.picture()
+        return bool(sights)
 
     def glance(self, frame: Frame) -> Thumbnail:
         """The region in a few pixels of colour, which is enough to see motion."""
@@ -49,11 +64,11 @@ class Subject:
 
     def __init__(self, sight: Sight) -> None:
         self.id = secrets.token_hex(8)  # Random, so that a name from before a restart fits no new frame.
-        self.sight, self.features = sight, sight.features
+        self.sight, self.features, self.at = sight, sight.features, time.monotonic()
         self.example: int | None = None
         """What it became, if it was labelled."""
-        self.answer: str | None = None
-        """The label that it was last shown with."""
+        self.answer: Reference | None = None
+        """The class that it was last shown with."""
         self._labelled: Sight | None = None
 
     def to_label(self) -> Sight:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edge_runtime.daemon import events
-from edge_runtime.daemon.settings import Settings
+from edge_runtime.daemon.wiring import Wiring
 from firmware_bridge.panel import Pulse
 
 # A decision must come this long before its output is due, to leave time for the serial line.
@@ -30,9 +30,10 @@ class Sorter:
     """Any thread may call it. `added` tells the one that calls `expire` that there is a new deadline."""
 
     def __init__(
-        self, settings: Settings, pulse: Callable[[Pulse], None], emit: events.Emit, added: Callable[[], None]
+        self, wiring: Wiring, pulse: Callable[[Pulse], None], emit: events.Emit, added: Callable[[], None]
     ) -> None:
-        self._settings, self._pulse, self._emit, self._added = settings, pulse, emit, added
+        self.wiring, self._pulse, self._emit, self._added = wiring, pulse, emit, added
+        settings = wiring.settings
         unhurried = getattr(settings.decide, "look_after", 0) + _PATIENCE
         self._allowed = min((output.delay - _MARGIN for output in settings.outputs.values()), default=unhurried)
         self._numbers = itertools.count(1)
@@ -51,7 +52,10 @@ class Sorter:
 
     def decide(self, part: Part, label: str | None) -> None:
         """Does nothing if the part has gone to the safe output meanwhile."""
-        self._settle(part, label, "unknown" if label is None else "decided")
+        if self.wiring.can_sort(label):
+            self._settle(part, label, "decided")
+        else:
+            self._settle(part, None, "unknown")
 
     def miss(self, part: Part, why: Miss) -> None:
         self._settle(part, None, why)
@@ -66,8 +70,8 @@ class Sorter:
     def _settle(self, part: Part, label: str | None, outcome: Literal["decided", "unknown"] | Miss) -> None:
         with self._lock:
             if self._waiting.pop(part.number, None):
-                numbers = sorted(self._settings.outputs_for(label))
+                numbers = sorted(self.wiring.outputs_for(label))
                 for number in numbers:
-                    output = self._settings.outputs[number]
+                    output = self.wiring.settings.outputs[number]
                     self._pulse(Pulse(number, part.at + output.delay, output.length))
                 self._emit(events.Part(part.number, label, outcome, numbers))

@@ -86,7 +86,8 @@ class MqttBridge:
     def _synchronise(self) -> None:
         desk, topics = self._desk, self._topics
         edition, available, showing = desk.stage.edition, desk.stage.available, desk.stage.showing
-        classes, was_behind = list(desk.classes()), self._client.want_write()
+        identities, was_behind = desk.learner.model.classes.by_name, self._client.want_write()
+        classes = {name: identities[name].key if name in identities else name for name in desk.classes()}
         prediction, subject = showing.prediction or NO_ANSWER, showing.subject
         with self._lock:
             if self._is_new("entities", classes):
@@ -103,7 +104,7 @@ class MqttBridge:
             if self._is_new("state", (edition, available)):
                 # While the broker is not taking what we send, pictures must not pile up.
                 if self._settings.pictures and subject and not was_behind:
-                    self._client.publish(topics.picture, subject.sight.picture)
+                    self._client.publish(topics.picture, subject.sight.original.preview)
                 state = asdict(prediction) | {"frame": subject and subject.id}
                 self._client.publish(topics.state, json.dumps(state), retain=True)
             if self._is_new("drift", ((drift := desk.drift.drift).input, drift.corrections)):

@@ -3,15 +3,19 @@
 import json
 import math
 from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from typing import Annotated
 
 import msgspec
 
 from edge_runtime.daemon.desk import Desk
 from edge_runtime.daemon.mqtt.discovery import Topics
-from edge_runtime.daemon.presses import Job, Origin, Presses
+from edge_runtime.daemon.presses import Job, Origin, Presses, Reversal
 from edge_runtime.errors import BadInput
+from edge_runtime.store.classes import Reference
 from edge_runtime.store.records import class_name
+from edge_runtime.store.steps import Step
 
 # A plain message has no id, so the same one again within this time is taken for a repeat.
 REPEAT_WINDOW = 2.0
@@ -27,6 +31,8 @@ class Command(msgspec.Struct, forbid_unknown_fields=True):
     label: str | None = None
     frame: str | None = None
     undo: bool = False
+    redo: bool = False
+    step: Annotated[int, msgspec.Meta(ge=1, le=2**53)] | None = None
 
 
 class Commands:
@@ -58,7 +64,10 @@ class Commands:
                 self._answer(None, False, "the same command has just been given")
                 return
         receipt = f"mqtt/{command.id}" if command.id else None
-        origin = Origin(lambda counted, words: self._answer(command.id or None, counted, words), receipt)
+        answer = partial(self._answer, command.id or None)
+        origin = Origin(
+            answer, receipt, reversed=lambda step: answer(True, "undone" if step.undone else "redone", step)
+        )
         self._presses.order(origin, lambda: self._bind(command, now))
 
     def _parse(self, topic: str, payload: bytes) -> Command:
@@ -69,15 +78,16 @@ class Commands:
         if topic == self._topics.teach:
             return Command("", label=payload.decode())
         command = msgspec.json.decode(payload, type=Command)
-        if command.undo == (command.label is not None):
-            raise BadInput("A command has either a label or undo.")
+        if command.undo + command.redo + (command.label is not None) != 1:
+            raise BadInput("A command has one of a label, undo and redo.")
         return command
 
     def _bind(self, command: Command, now: float) -> Job:
         if command.label is None:
-            return None
+            return Reversal(command.redo, command.step)
         subject = self._desk.gallery.find(command.frame) if command.frame else self._desk.stage.seen_at(now)[0]
-        return subject, class_name(command.label)
+        return subject, Reference(class_name(command.label))
 
-    def _answer(self, id_: str | None, counted: bool, words: str) -> None:
-        self._publish(self._topics.result, json.dumps({"id": id_, "ok": counted, "detail": words}))
+    def _answer(self, id_: str | None, counted: bool, words: str, step: Step | None = None) -> None:
+        result = {"id": id_, "ok": counted, "detail": words} | (asdict(step) if step else {})
+        self._publish(self._topics.result, json.dumps(result))

@@ -32,6 +32,8 @@ class Connection:
     ) -> None:
         self._broker, self._connected, self._closing = broker, connected, False
         self.problem: str | None = _UNTRIED
+        self.is_quiet = False
+        """For a caller that gives up at the first problem, and reports it itself."""
         self.client = client = Client(CallbackAPIVersion.VERSION2, client_id, clean_session=True)
         client.username_pw_set(broker.user, broker.password)
         if broker.tls:
@@ -44,6 +46,10 @@ class Connection:
         client.on_connect_fail = lambda *_: self._report(f"it cannot be reached ({sys.exc_info()[1]})")
         client.on_disconnect = lambda *_: self._disconnected()
         client.on_message = lambda _client, _data, message: received(message)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.problem not in (None, _UNTRIED)
 
     def __enter__(self) -> None:
         self.client.connect_async(self._broker.host, self._broker.port, _KEEPALIVE)
@@ -65,6 +71,7 @@ class Connection:
             self._report(self.problem or "the connection is lost")
 
     def _report(self, problem: str | None) -> None:
-        if problem != self.problem and not self._closing and (problem or self.problem != _UNTRIED):
+        is_news = problem != self.problem and (problem or self.problem != _UNTRIED)
+        if is_news and not (self._closing or self.is_quiet):
             log.warning("%s: %s.", self._broker, f"{problem}. Trying again until it works" if problem else "connected")
         self.problem = problem

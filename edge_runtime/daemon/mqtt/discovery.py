@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from importlib.metadata import version
 from urllib.parse import quote
 
@@ -19,8 +19,11 @@ class Topics:
         self.birth = f"{discovery_prefix}/status"
         self.own_entities = f"{discovery_prefix}/+/{self.node}/+/config"
 
-    def entities(self, classes: Iterable[str], *, pictures: bool) -> dict[str, str]:
-        """Each entity's configuration, by its topic. A class's name is never part of a topic or a template."""
+    def entities(self, classes: Mapping[str, str], *, pictures: bool) -> dict[str, str]:
+        """Each entity's configuration, by its topic. A class's name is never part of a topic or a template.
+
+        `classes` gives each name a key that stays through renames, so that automations keep their entity.
+        """
         entities: dict[tuple[str, str], dict[str, object]] = {
             # An unknown label renders as None, which is how Home Assistant spells unknown.
             ("sensor", "class"): {
@@ -46,9 +49,9 @@ class Topics:
             },
             ("button", "undo"): {"name": "Undo", "command_topic": self.undo, "icon": "mdi:undo"},
         }
-        for name in classes:
+        for name, key in classes.items():
             button = {"name": f"Teach {name}", "command_topic": self.teach, "payload_press": name, "icon": "mdi:school"}
-            entities["button", f"teach_{_identifier(name)}"] = dict(button)
+            entities["button", f"teach_{_identifier(key)}"] = dict(button)
         if pictures:
             entities["camera", "picture"] = {"name": "Picture", "topic": self.picture}
         shared = {

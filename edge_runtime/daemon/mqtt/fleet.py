@@ -1,7 +1,7 @@
 """Exchanges contributions with a fleet through a broker.
 
-Each device retains two messages: its contribution, and a few bytes with that one's revision. All listen to the
-revisions, and fetch a contribution only when theirs is older. So a reconnection costs one upload and no more.
+Each device retains its contribution in pieces, and a few bytes with that one's revision. All listen to the
+revisions, and fetch a contribution only when theirs is older.
 """
 
 import logging
@@ -10,148 +10,119 @@ import queue
 import secrets
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Protocol
+from functools import partial
 from urllib.parse import quote
 
-from paho.mqtt.client import MQTTMessage
+from paho.mqtt.client import Client, MQTTMessage
 
 from edge_runtime.daemon import events
 from edge_runtime.daemon.addresses import Broker
 from edge_runtime.daemon.mqtt.connection import Connection
+from edge_runtime.daemon.mqtt.fetcher import Fetcher
+from edge_runtime.daemon.mqtt.pieces import REVISION, UPLOAD
+from edge_runtime.daemon.mqtt.sender import Sender
+from edge_runtime.daemon.mqtt.sharer import Sharer
 from edge_runtime.daemon.settings import Settings
 from edge_runtime.errors import StorageError
-from edge_runtime.limits import MAX_DEVICES
-from edge_runtime.reports import Export, Fleet, Merged
+from edge_runtime.reports import Meeting
 
 log = logging.getLogger(__name__)
 
-# Every other device writes a contribution to its flash, so large ones go less often.
-_BYTES_A_SECOND = 100_000
-
 _LOOK_EVERY = 1.0
-_PATIENCE = 60.0
-
-# So many bytes are asked for at a time, and merged in one commit.
-_IN_FLIGHT = 16_000_000
-
-
-class Sharer(Protocol):
-    """A learner's part, whether it is in this process or in the daemon."""
-
-    def status(self) -> Fleet: ...
-    def export(self, name: str | None) -> Export: ...
-    def merge(self, contributions: Sequence[bytes]) -> list[Merged | str]: ...
 
 
 class FleetLink:
+    """The client's thread only posts what it hears. All else happens on the thread that calls `run`."""
+
     def __init__(self, sharer: Sharer, settings: Settings, broker: Broker, emit: events.Emit) -> None:
-        self._sharer, self._settings, self._emit = sharer, settings, emit
-        self._base = f"edge-runtime-fleet/{quote(str(settings.mqtt.fleet), safe='')}"
-        self.name = f"fleet '{settings.mqtt.fleet}' at {broker}"
-        client_id = f"edge_runtime_fleet_{secrets.token_hex(6)}"
-        self._connection = Connection(broker, settings.mqtt, client_id, self._connected, self._received)
-        self._client = self._connection.client
-        self._awake, self._stopped = threading.Event(), threading.Event()
-        self._announced: dict[str, tuple[int, int]] = {}  # A revision and its bytes
-        self._asked: dict[str, tuple[int, float]] = {}  # A revision, and since when
-        self._refused: dict[str, tuple[int, str]] = {}  # A revision, and why
-        self._arrived: queue.SimpleQueue[tuple[str, bytes]] = queue.SimpleQueue()
-        self._is_fresh = False
-        self._sent: tuple[str | None, int] = None, 0
-        self._send_at = -math.inf
+        mqtt = settings.mqtt
+        self.name = f"fleet '{mqtt.fleet}' at {broker}"
+        self._sharer, self._base = sharer, f"edge-runtime-fleet/{quote(str(mqtt.fleet), safe='')}"
+        self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._connection = Connection(
+            broker,
+            mqtt,
+            f"edge_runtime_fleet_{secrets.token_hex(6)}",
+            connected=partial(self._inbox.put, self._connected),
+            received=lambda message: self._inbox.put(partial(self._received, message)),
+        )
+        self._client = client = self._connection.client
+        meeting = Meeting(str(mqtt.fleet), str(broker), broker.user, mqtt.ca_file, mqtt.cert_file, mqtt.key_file)
+        self._sender = Sender(sharer, settings, meeting, client, self._base)
+        self._fetcher = Fetcher(sharer, client, self._base, emit)
+        client.on_publish = client.on_subscribe = self._post_acknowledgement
+        self._stopped = threading.Event()
+        self._look_at = -math.inf
+        self._has_left = False
         self._failure: str | None = None
 
     @property
     def problem(self) -> str | None:
-        refusals = (reason for _, reason in self._refused.copy().values())
-        return self._connection.problem or self._failure or next(refusals, None)
+        left = "this device has left it. `edge-runtime fleet join` joins it again" if self._has_left else None
+        return self._connection.problem or self._failure or left or self._sender.problem or self._fetcher.problem
 
     def run(self) -> None:
         with self._connection:
             while not self._stopped.is_set():
-                self._awake.clear()
-                try:
-                    if self._client.is_connected():
-                        self._synchronise(time.monotonic())
-                    self._failure = None
-                except StorageError as error:  # A full disk, say. What was not merged is asked for again.
-                    if self._failure != (failure := str(error)):
-                        log.warning("%s: %s", self.name, failure)
-                    self._failure = failure
-                    self._stopped.wait(5 * _LOOK_EVERY)
-                self._awake.wait(_LOOK_EVERY)
+                self._turn()
 
     def stop(self) -> None:
         self._stopped.set()
-        self._awake.set()
+        self._inbox.put(lambda: None)
 
-    def _connected(self) -> None:
-        self._announced.clear()
-        self._client.subscribe(f"{self._base}/+/revision")
-        self._is_fresh = True
-        self._awake.set()
+    def withdraw(self, patience: float) -> str | None:
+        """For a device that has left: clear what the broker retains of it. Returns why not, if that failed."""
+        deadline, self._connection.is_quiet = time.monotonic() + patience, True
+        with self._connection:
+            while not self._sender.has_withdrawn and time.monotonic() < deadline and not self._connection.has_failed:
+                self._turn()
+            return None if self._sender.has_withdrawn else self._connection.problem or "it does not answer"
 
-    def _received(self, message: MQTTMessage) -> None:
-        device, kind = message.topic.split("/")[-2:]
-        if kind == "contribution" and device in self._asked:
-            self._arrived.put((device, bytes(message.payload)))
-        elif kind == "revision" and (device in self._announced or len(self._announced) <= MAX_DEVICES):
-            with suppress(ValueError):
-                revision, size = map(int, message.payload[:99].split())
-                self._announced[device] = revision, size
-        self._awake.set()
+    def _turn(self) -> None:
+        with suppress(queue.Empty):
+            self._inbox.get(timeout=_LOOK_EVERY)()
+            for _ in range(self._inbox.qsize()):
+                self._inbox.get()()
+        if not self._client.is_connected():
+            return
+        try:
+            self._synchronise(time.monotonic())
+            self._failure = None
+        except StorageError as error:  # A full disk, say. What was not merged is asked for again.
+            if self._failure != (failure := str(error)):
+                log.warning("%s: %s", self.name, failure)
+            self._failure = failure
+            self._stopped.wait(5 * _LOOK_EVERY)
 
     def _synchronise(self, now: float) -> None:
-        if self._is_fresh:  # The broker may have lost everything.
-            self._is_fresh, self._sent, self._asked = False, (None, 0), {}
-        self._merge_arrivals()
-        fleet = self._sharer.status()
-        if (
-            self._sent != (fleet.device, fleet.revision)
-            or not fleet.device
-            or (fleet.has_news and now >= self._send_at)
-        ):
-            self._send(now)
-            fleet = self._sharer.status()
-        held = {each.device: each.revision for each in fleet.members} | {str(fleet.device): fleet.revision}
-        announced = self._announced.copy()
-        for device, (_, since) in self._asked.copy().items():
-            if now - since > _PATIENCE:  # To the back of the line.
-                self._finish(device)
-                announced |= {device: announced.pop(device, (-1, 0))}
-        room = _IN_FLIGHT - sum(announced.get(device, (0, 0))[1] for device in self._asked)
-        for device, (revision, size) in announced.items():
-            wanted = revision > max(held.get(device, -1), self._refused.get(device, (-1, ""))[0])
-            if wanted and device not in self._asked and (size <= room or not self._asked):
-                self._asked[device], room = (revision, now), room - size
-                self._client.subscribe(f"{self._base}/{device}/contribution")
+        if self._fetcher.merge_arrivals(self.name) or now >= self._look_at:
+            self._look_at, fleet = now + _LOOK_EVERY, self._sharer.status()
+            self._has_left = fleet.has_left
+            self._sender.look(fleet, self._fetcher.announced.get(str(fleet.device)), now)
+            self._fetcher.look(fleet, now)
+        self._sender.pump()
 
-    def _send(self, now: float) -> None:
-        export = self._sharer.export(self._settings.name)
-        topic, size = f"{self._base}/{export.device}", len(export.data)
-        # Nothing is queued for a broker that is away: the next connection sends what is current then.
-        self._client.publish(f"{topic}/contribution", export.data, retain=True)
-        self._client.publish(f"{topic}/revision", f"{export.revision} {size}", retain=True)
-        pause = max(self._settings.mqtt.share_every, size / _BYTES_A_SECOND, 10 * (time.monotonic() - now))
-        self._sent, self._send_at = (export.device, export.revision), now + pause
+    def _connected(self) -> None:
+        self._client.subscribe(f"{self._base}/+/{REVISION}")
+        self._sender.start_afresh()
+        self._fetcher.resume()
+        self._look_at = -math.inf
 
-    def _merge_arrivals(self) -> None:
-        arrivals = dict(self._arrived.get() for _ in range(self._arrived.qsize()))
-        asked = {device: self._finish(device) for device in arrivals if device in self._asked}
-        outcomes = self._sharer.merge([arrivals[device] for device in asked]) if asked else []
-        for (device, revision), outcome in zip(asked.items(), outcomes, strict=True):
-            if not isinstance(outcome, str) and (outcome.device != device or outcome.revision < revision):
-                outcome = f"The contribution of {device} is not the one that it announced."
-            if isinstance(outcome, str):
-                self._refused[device] = revision, outcome
-                log.warning("%s: %s", self.name, outcome)
-                continue
-            self._refused.pop(device, None)
-            if outcome.result == "merged":
-                self._emit(events.Shared(outcome.device, outcome.name, outcome.examples))
+    def _received(self, message: MQTTMessage) -> None:
+        device, _, end = message.topic.removeprefix(f"{self._base}/").partition("/")
+        if end == REVISION:
+            self._fetcher.hear(device, bytes(message.payload))
+            self._look_at = -math.inf
+        elif end == UPLOAD:
+            self._sender.hear(device, bytes(message.payload), retained=message.retain)
+        else:
+            self._fetcher.take(device, end, bytes(message.payload), time.monotonic())
 
-    def _finish(self, device: str) -> int:
-        self._client.unsubscribe(f"{self._base}/{device}/contribution")
-        return self._asked.pop(device)[0]
+    def _post_acknowledgement(self, _client: Client, _data: object, id_: int, *_: object) -> None:
+        def note() -> None:
+            if self._sender.acknowledged(id_):
+                self._look_at = -math.inf
+
+        self._inbox.put(note)

@@ -16,10 +16,10 @@ from edge_runtime.daemon.desk import Desk
 from edge_runtime.daemon.web import reviewing, shapes, teaching, watching
 from edge_runtime.daemon.web.guard import PAGE, SIGN_IN, Guard, refusal
 from edge_runtime.daemon.web.keys import Keys
-from edge_runtime.errors import BadInput, EdgeRuntimeError, NotAPress, NotFound, StateBusy, StorageError
+from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound, StateBusy, StorageError, WrongStep
 from edge_runtime.health import Summary
 
-_STATUSES = {BadInput: 400, NotFound: 404, NotAPress: 409, StateBusy: 409, StorageError: 507, EdgeRuntimeError: 500}
+_STATUSES = {BadInput: 400, NotFound: 404, WrongStep: 409, StateBusy: 409, StorageError: 507, EdgeRuntimeError: 500}
 
 _SESSION_SECONDS = 365 * 24 * 3600
 

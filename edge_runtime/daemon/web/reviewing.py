@@ -23,12 +23,9 @@ def routes(desk: Desk) -> APIRouter:
 
     @router.post("/review/label", status_code=201)
     def label_frames(body: shapes.GroupLabelling) -> list[shapes.Stored]:
-        """Teach several frames as one step of undo. It answers once all are durable."""
-        stored, command = [], None
-        for subject in [desk.gallery.find(frame) for frame in body.frames]:
-            taught, command = desk.label(subject, body.label, command=command)
-            stored.append(shapes.Stored(**asdict(taught), command=command))
-        return stored
+        """Teach several frames as one step of undo: all of them, or none. It answers once they are durable."""
+        taught, command = desk.label([desk.gallery.find(frame) for frame in body.frames], body.meaning)
+        return [shapes.Stored(**asdict(each), command=command) for each in taught]
 
     @router.delete("/review/{frame}", status_code=204)
     def dismiss(frame: str) -> None:

@@ -1,13 +1,14 @@
 """The bodies of the API's requests and answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from pydantic import Field
 
 from edge_runtime.head import Prediction
 from edge_runtime.health import Drift
-from edge_runtime.store.records import Taught
+from edge_runtime.store.classes import Reference
+from edge_runtime.store.records import Taught, class_name
 from edge_runtime.vision.region import Region
 
 MAX_ID = 2**53
@@ -67,19 +68,33 @@ class Count:
 
 
 @dataclass(frozen=True)
+class Reframed(Count):
+    sitting_out: dict[str, int]
+
+
+@dataclass(frozen=True)
 class SignIn:
     key: str
 
 
 @dataclass(frozen=True)
-class Labelling:
+class Label:
     label: str
+    new: bool = field(default=False, kw_only=True)
+    """Start a class with a name that another has had. Otherwise such a name leads to that class."""
+
+    @property
+    def meaning(self) -> str | Reference:
+        return self.label if self.new else Reference(class_name(self.label))
+
+
+@dataclass(frozen=True)
+class Labelling(Label):
     command: Id | None = None
 
 
 @dataclass(frozen=True)
-class GroupLabelling:
-    label: str
+class GroupLabelling(Label):
     frames: Annotated[list[str], Field(min_length=1, max_length=100)]
 
 

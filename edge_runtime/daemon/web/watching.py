@@ -3,17 +3,21 @@
 import asyncio
 import base64
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cache
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
 from edge_runtime.daemon.desk import Desk
-from edge_runtime.daemon.gallery import Changes
+from edge_runtime.daemon.gallery import Changes, Decision
 from edge_runtime.daemon.web import shapes
+from edge_runtime.head import Prediction
 from edge_runtime.head.readout import shares_of
 from edge_runtime.neighbours import Neighbour
+from edge_runtime.store.classes import Reference
 from edge_runtime.vision.region import Region
 
 JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/jpeg": {}}}}}
@@ -55,7 +59,7 @@ def routes(desk: Desk) -> APIRouter:
         decision, picture, shares = None, None, {}
         if (subject := showing.subject) and (prediction := showing.prediction):
             decision = shapes.Answer(**asdict(prediction), frame=subject.id)
-            picture = base64.b64encode(subject.sight.picture).decode()
+            picture = base64.b64encode(subject.sight.original.preview).decode()
             shares = shares_of(prediction, model.judge.sharpness)
         state = revision, desk.has_camera, desk.stage.problem, desk.settings.mode
         return shapes.Live(*state, decision, picture, shares, desk.classes(), model.region, desk.drift.drift)
@@ -66,17 +70,18 @@ def routes(desk: Desk) -> APIRouter:
         return Response(desk.preview(), media_type="image/jpeg")
 
     @router.put("/region")
-    def set_region(region: Region) -> shapes.Count:
+    def set_region(region: Region) -> shapes.Reframed:
         """Set the region of interest, and look again at the camera's examples."""
-        return shapes.Count(learner.set_region(region))
+        return shapes.Reframed(learner.set_region(region), learner.model.sitting_out)
 
     @router.get("/decisions")
     def decisions() -> list[shapes.Recent]:
         """The latest 100 changes of decision, parts, visits and answers of `predict`, newest first."""
-        now = time.monotonic()
+        now, model = time.monotonic(), learner.model
+        follow = cache(model.follow)
         return [
             shapes.Recent(
-                **asdict(each.prediction),
+                **asdict(_renamed(each, follow)),
                 frame=each.subject.id,
                 age=now - each.at,
                 taught=learner.label_of(each.subject.example or 0),
@@ -86,12 +91,12 @@ def routes(desk: Desk) -> APIRouter:
 
     @router.get("/frames/{frame}/picture", **JPEG)
     async def frame_picture(frame: str) -> Response:
-        return Response(desk.gallery.find(frame).sight.picture, media_type="image/jpeg")
+        return Response(desk.gallery.find(frame).sight.original.preview, media_type="image/jpeg")
 
     @router.post("/frames/{frame}/label", status_code=201)
     def label_frame(frame: str, body: shapes.Labelling) -> shapes.Stored:
         """Teach a frame, as a button would. It answers once the label is durable."""
-        taught, command = desk.label(desk.gallery.find(frame), body.label, command=body.command)
+        (taught,), command = desk.label([desk.gallery.find(frame)], body.meaning, command=body.command)
         return shapes.Stored(**asdict(taught), command=command)
 
     @router.get("/frames/{frame}/nearest")
@@ -100,3 +105,14 @@ def routes(desk: Desk) -> APIRouter:
         return learner.nearest(desk.gallery.find(frame).sight, count)
 
     return router
+
+
+def _renamed(decision: Decision, follow: Callable[[Reference], str]) -> Prediction:
+    """With the names that its classes have now. A merged class has the best score of its parts."""
+    prediction = decision.prediction
+    names = {name: follow(decision.classes.reference(name)) for name in prediction.scores}
+    scores: dict[str, float] = {}
+    for name, score in prediction.scores.items():
+        scores[names[name]] = max(score, scores.get(names[name], score))
+    label, best = (name and names[name] for name in (prediction.label, prediction.best))
+    return replace(prediction, label=label, best=best, scores=scores)

@@ -3,12 +3,13 @@
 import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated
 
 import msgspec
 from PIL import Image
 
+from edge_runtime.vision.originals import FULL_SIZE, frame_jpeg
 from edge_runtime.vision.pictures import decode
 
 # A source that is silent for this long is closed and opened again.
@@ -40,6 +41,10 @@ class Frame:
     render: Render
     """The very same object for as long as a still picture is shown."""
 
+    def jpeg(self) -> bytes:
+        """The whole frame at its full resolution, as an example keeps it."""
+        return self.render.jpeg() if isinstance(self.render, Encoded) else frame_jpeg(self.render(FULL_SIZE))
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -55,5 +60,14 @@ class SourceLost(Exception):
     """Its message is safe to show."""
 
 
-def encoded(data: bytes) -> Render:
-    return partial(decode, data)
+class Encoded:
+    """The `Render` of a frame that came as a picture file's bytes. A `still` one remembers what it has decoded."""
+
+    def __init__(self, data: bytes, *, still: bool = False) -> None:
+        self._decode: Render = partial(decode, data)
+        self.jpeg: Callable[[], bytes] = partial(frame_jpeg, data)
+        if still:
+            self._decode, self.jpeg = lru_cache(maxsize=2)(self._decode), lru_cache(maxsize=1)(self.jpeg)
+
+    def __call__(self, least: tuple[int, int]) -> Image.Image:
+        return self._decode(least)

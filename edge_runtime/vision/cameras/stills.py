@@ -5,11 +5,10 @@ import math
 import threading
 import time
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 from edge_runtime.errors import BadInput
-from edge_runtime.vision.cameras.source import CameraOptions, Render, Renders, SourceLost, encoded
+from edge_runtime.vision.cameras.source import CameraOptions, Encoded, Render, Renders, SourceLost
 from edge_runtime.vision.pictures import read_file
 
 log = logging.getLogger(__name__)
@@ -19,7 +18,7 @@ _INTERVAL = 0.1
 
 def load(path: Path) -> Render:
     try:
-        render = lru_cache(maxsize=2)(encoded(read_file(path)))
+        render = Encoded(read_file(path), still=True)
         render((1, 1))
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from error

@@ -18,10 +18,10 @@ from edge_runtime.vision.cameras.source import (
     OPEN_TIMEOUT,
     TIMEOUT,
     CameraOptions,
+    Encoded,
     Render,
     Renders,
     SourceLost,
-    encoded,
 )
 
 # FFmpeg's flag for a read that returns at once. A blocking read of a stalled device never returns.
@@ -107,7 +107,7 @@ def _renders(container: InputContainer) -> Iterator[tuple[float | None, Render]]
         if video.codec_context.name == "mjpeg":
             # Each frame stands alone, so only those that are looked at get decoded, and at a small size.
             if packet.size:
-                yield (None if packet.pts is None else float(packet.pts * packet.time_base), encoded(bytes(packet)))
+                yield (None if packet.pts is None else float(packet.pts * packet.time_base), Encoded(bytes(packet)))
             continue
         try:
             frames = packet.decode()

@@ -1,8 +1,8 @@
 // The stored examples of one class, a page at a time, so that 50,000 cost no more than 50.
 
-import { undo } from "./actions.js";
+import { redo, undo } from "./actions.js";
 import { get, post } from "./api.js";
-import { $, chooseClass, confirmed, count, element, toast } from "./dom.js";
+import { $, chooseClass, closer, confirmed, count, dialog, element, toast } from "./dom.js";
 
 const PAGE = 96;
 
@@ -47,14 +47,15 @@ function chip([name, examples]) {
   return element("button", { ariaPressed: name === current, onclick }, `${name} · ${examples.toLocaleString("en")}`);
 }
 
-function tile({ id, source }, index) {
+function tile({ id, source, sits_out: sitsOut }, index) {
   const onclick = ({ shiftKey, target }) => {
     const ends = [index, shiftKey ? anchor : index];
     select(shown.slice(Math.min(...ends), Math.max(...ends) + 1), target.checked);
     anchor = index;
   };
-  const picture = element("img", { src: `/api/examples/${id}/picture`, alt: `Example ${id}`, loading: "lazy" });
-  return element("label", { title: source }, element("input", { type: "checkbox", onclick }), picture);
+  const picture = element("img", { src: `/api/examples/${id}/picture?small=true`, alt: `Example ${id}`, loading: "lazy" });
+  const note = sitsOut && element("span", { className: "unsure" }, "Sits out");
+  return element("label", { title: source }, element("input", { type: "checkbox", onclick }), picture, note);
 }
 
 function select(examples, on) {
@@ -71,16 +72,18 @@ function showSelection() {
 }
 
 async function edit(path, body, report, next = current) {
-  await post(path, body);
+  const answer = await post(path, body);
   toast(report);
   next === current ? selected.clear() : choose(next);
   await run();
+  return answer;
 }
 
 $("select-all").onclick = ({ target }) => select(shown, target.checked);
 $("older").onclick = () => pages.push(shown.at(-1).id) && run();
 $("newer").onclick = () => pages.pop() && run();
 $("undo-edit").onclick = () => undo().then(run);
+$("redo-edit").onclick = () => redo().then(run);
 
 $("relabel").onclick = async () => {
   const what = count(selected.size, "example");
@@ -88,8 +91,10 @@ $("relabel").onclick = async () => {
   if (label) await edit("examples/relabel", { label, ids: [...selected] }, `Moved ${what} to ${label}.`);
 };
 $("forget").onclick = async () => {
-  const what = count(selected.size, "example"), warning = "The pictures are erased for good, and undo cannot go back past this.";
-  if (await confirmed(`Forget ${what}?`, warning, "Erase")) await edit("examples/forget", { ids: [...selected] }, `Erased ${what}.`);
+  const what = count(selected.size, "example"), warning = "The pictures are erased for good. Undo cannot bring them back.";
+  if (!(await confirmed(`Forget ${what}?`, warning, "Erase"))) return;
+  const { unreached } = await edit("examples/forget", { ids: [...selected] }, `Erased ${what}.`);
+  if (unreached.length) await dialog("A copy may remain in", ...unreached.map((place) => element("p", {}, place)), closer("Close"));
 };
 $("rename").onclick = async () => {
   const to = await chooseClass(`Rename ${current}`, [], "New name");

@@ -1,6 +1,6 @@
 // How the camera, the buttons, the storage and the model are doing.
 
-import { driftOf } from "./actions.js";
+import { driftOf, sittingOut } from "./actions.js";
 import { get, post } from "./api.js";
 import { $, count, duration, element, percent, sleep } from "./dom.js";
 
@@ -13,13 +13,14 @@ function card(title, facts) {
   return element("article", { className: "card" }, element("h2", {}, title), element("dl", {}, ...rows));
 }
 
-function cards({ examples, backbone, provider, budget, fleet_devices: others, daemon: { devices, storage, timings, mode, uptime, drift } }) {
+function cards({ examples, backbone, provider, budget, sitting_out: out, fleet_devices: others, daemon: { devices, storage, timings, mode, uptime, drift } }) {
   const attached = Object.entries(devices).map(([name, problem]) => [name, condition(problem)]);
   return [
-    card("Camera, buttons and broker", attached.length ? attached : [["None is set", ""]]),
+    card("Camera, buttons, outputs and broker", attached.length ? attached : [["None is set", ""]]),
     card("Storage", [
       ["Disk", condition(storage.problem)],
       ["Examples", examples.toLocaleString("en")],
+      ["All count", condition(sittingOut(out))],
       ["Used", size(storage.used)],
       ["Free", size(storage.free)],
       ["Budget", budget ? size(budget) : "None"],

@@ -1,6 +1,6 @@
 // The live view: the picture, the decision, and a button with a bar for each class.
 
-import { driftOf, explain, teach, undo } from "./actions.js";
+import { driftOf, explain, redo, teach, undo } from "./actions.js";
 import { call } from "./api.js";
 import { $, element, percent, sleep } from "./dom.js";
 import { isDrawing, showRegion } from "./region.js";
@@ -134,12 +134,12 @@ function addRow(name) {
     // A finger that goes on to scroll cancels, so nothing is taught at the first touch.
     for (await sleep(HOLD_AFTER); down && onScreen; await sleep(HOLD_EVERY)) {
       held = true;
-      if (onScreen !== last) ({ command } = await teach((last = onScreen), name, command));
+      if (onScreen !== last) ({ command } = await teach((last = onScreen), name, { command, isNew: drafts.has(name) }));
     }
   };
   button.onclick = (event) => {
     const frame = event.detail ? !held && frameAtTouch : onScreen;
-    if (frame) teach(frame, name);
+    if (frame) teach(frame, name, { isNew: drafts.has(name) });
   };
   button.oncontextmenu = (event) => event.preventDefault();
   rows.set(name, { button, key, examples, share });
@@ -156,6 +156,7 @@ $("new-class").onsubmit = (event) => {
   rows.get(name).button.focus();
 };
 $("undo").onclick = undo;
+$("redo").onclick = redo;
 $("why").onclick = () => explain(onScreen);
 
 addEventListener("keydown", (event) => {

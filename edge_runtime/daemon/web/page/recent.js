@@ -1,8 +1,8 @@
 // The recent decisions. The list changes only when asked, so that nothing moves under a finger.
 
-import { explain, teach } from "./actions.js";
+import { askForClass, explain, teach } from "./actions.js";
 import { get } from "./api.js";
-import { $, chooseClass, duration, element, percent } from "./dom.js";
+import { $, duration, element, percent } from "./dom.js";
 
 export async function run() {
   const cards = (await get("decisions")).map(card);
@@ -11,8 +11,8 @@ export async function run() {
 
 function card({ frame, label, confidence, age, taught }) {
   const note = element("p", { className: "good" }, taught === null ? "" : `Taught as ${taught}`);
-  const learn = async (name) => name && (note.textContent = `Taught as ${(await teach(frame, name)).label}`);
-  const correct = async () => learn(await chooseClass("What is it?", Object.keys((await get("live")).classes), "New class"));
+  const learn = async ({ name, isNew }) => name && (note.textContent = `Taught as ${(await teach(frame, name, { isNew })).label}`);
+  const correct = async () => learn(await askForClass());
   return element(
     "article",
     { className: "card" },
@@ -26,7 +26,7 @@ function card({ frame, label, confidence, age, taught }) {
     element(
       "div",
       { className: "row" },
-      label !== null && element("button", { onclick: () => learn(label) }, "Right"),
+      label !== null && element("button", { onclick: () => learn({ name: label }) }, "Right"),
       element("button", { onclick: correct }, label === null ? "Label" : "Wrong"),
       element("button", { onclick: () => explain(frame) }, "Why?"),
     ),

@@ -1,5 +1,6 @@
 // Shows the region of interest on the picture, and lets a finger or the keyboard set it.
 
+import { sittingOut } from "./actions.js";
 import { call } from "./api.js";
 import { $, toast } from "./dom.js";
 
@@ -62,8 +63,8 @@ form.onsubmit = async (event) => {
   event.preventDefault();
   toast("Looking at the stored pictures again…");
   const region = proposed();
-  await call("PUT", "region", { body: region });
+  const left = sittingOut((await call("PUT", "region", { body: region })).sitting_out);
   saved = region;
   setDrawing(false);
-  toast("The region is saved.");
+  toast(`The region is saved. ${left ?? ""}`, left !== null);
 };

@@ -1,8 +1,8 @@
 // The frames most worth a label, and the stored labels that look wrong. It changes only when asked.
 
-import { undo } from "./actions.js";
+import { askForClass, undo } from "./actions.js";
 import { call, get, post } from "./api.js";
-import { $, chooseClass, count, element, percent, toast } from "./dom.js";
+import { $, count, element, percent, toast } from "./dom.js";
 
 const kept = new Set(); // Suspects that were looked at and found right.
 
@@ -12,8 +12,6 @@ export async function run() {
   const suspects = (await get("suspects", { limit: 24 + kept.size })).filter(({ id }) => !kept.has(id));
   fill("suspects", suspects.map(suspect), "No label is contradicted by the others.");
 }
-
-const choose = async () => chooseClass("What is it?", Object.keys((await get("live")).classes), "New class");
 
 function card(pictures, words, ...buttons) {
   const node = element("article", { className: "card" }, pictures, element("p", {}, ...words));
@@ -28,12 +26,12 @@ function doubt({ frames, seen, label, best, confidence }) {
   const picture = (frame) => element("img", { src: `/api/frames/${frame}/picture`, alt: "" });
   const boxes = frames.map(() => element("input", { type: "checkbox", checked: true, ariaLabel: "Include this frame" }));
   const tiles = frames.map((frame, index) => element("label", {}, boxes[index], picture(frame)));
-  const learn = async (name, finish) => {
+  const learn = async ({ name, isNew }, finish) => {
     const chosen = frames.filter((_, index) => boxes[index].checked);
     if (!chosen.length) return toast("Tick at least one frame.", true);
     if (!name) return;
-    await post("review/label", { label: name, frames: chosen });
-    finish(`Taught ${count(chosen.length, "frame")} as ${name}`);
+    const [{ label }] = await post("review/label", { label: name, new: isNew, frames: chosen });
+    finish(`Taught ${count(chosen.length, "frame")} as ${label}`);
   };
   return card(
     frames.length > 1 ? element("div", { className: "tiles alike" }, ...tiles) : picture(frames[0]),
@@ -41,8 +39,8 @@ function doubt({ frames, seen, label, best, confidence }) {
       element("b", { className: label === null ? "unsure" : "" }, label ?? "Unknown"),
       element("span", { className: "hint" }, `${label === null ? "" : ` ${percent(confidence)}`} · seen ${count(seen, "time")}`),
     ],
-    best !== null && [`Is ${best}`, (finish) => learn(best, finish)],
-    ["Other", async (finish) => learn(await choose(), finish)],
+    best !== null && [`Is ${best}`, (finish) => learn({ name: best }, finish)],
+    ["Other", async (finish) => learn(await askForClass(), finish)],
     ["Skip", (finish) => call("DELETE", `review/${frames[0]}`).then(() => finish("Skipped"))],
   );
 }
@@ -50,10 +48,10 @@ function doubt({ frames, seen, label, best, confidence }) {
 function suspect({ id, label, suggested }) {
   const move = (name, finish) => name && post("examples/relabel", { label: name, ids: [id] }).then(() => finish(`Moved to ${name}`));
   return card(
-    element("img", { src: `/api/examples/${id}/picture`, alt: `Example ${id}`, loading: "lazy" }),
+    element("img", { src: `/api/examples/${id}/picture?small=true`, alt: `Example ${id}`, loading: "lazy" }),
     ["Taught as ", element("b", {}, label), ", but looks like ", element("b", {}, suggested)],
     [`Is ${suggested}`, (finish) => move(suggested, finish)],
-    ["Other", async (finish) => move(await choose(), finish)],
+    ["Other", async (finish) => move((await askForClass()).name, finish)],
     ["Keep", (finish) => kept.add(id) && finish(`Kept as ${label}`)],
   );
 }

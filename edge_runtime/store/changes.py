@@ -1,0 +1,55 @@
+"""What a step changes beside labels. It holds the side that is not in force, so undo and redo both just swap it in."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from edge_runtime.head.recipe import Recipe
+from edge_runtime.store.classes import Identity
+from edge_runtime.vision.region import Region
+from edge_runtime.vision.spec import BackboneSpec
+
+LabelKind = Literal["teach", "press", "relabel", "rename", "merge", "remove", "forget"]
+SettingKind = Literal["region", "window", "budget", "refit", "rollback", "restore"]
+FleetKind = Literal["fleet merge", "fleet drop", "fleet admit", "fleet leave"]
+Kind = Literal[LabelKind, SettingKind, FleetKind]
+
+
+class Former(Struct, frozen=True):
+    """What a rollback goes back to."""
+
+    recipe: Recipe
+    backbone: BackboneSpec | None = None
+
+
+class Tuned(Struct, frozen=True):
+    """A model's settings, as a refit or a rollback finds or leaves them."""
+
+    recipe: Recipe
+    backbone: BackboneSpec
+    former: Former | None
+
+
+class Change(Struct, frozen=True, omit_defaults=True):
+    """Each kind of step uses the fields that it needs."""
+
+    words: str = ""
+    """For people, such as "from 200 to off"."""
+    identities: tuple[Identity, ...] = ()
+    region: Region | None = None
+    number: int | None = None
+    """The window or the budget, where 0 is off, or the mark of `backup`."""
+    tuned: Tuned | None = None
+    contributions: dict[str, int] = {}
+    """For each device of the fleet, its contribution's id, or 0 for none."""
+    dropped: dict[str, bool] = {}
+    backup: str | None = None
+    """The file in the state folder that holds the other state."""
+
+    @classmethod
+    def of_class(cls, name: str, new: str | None, kind: Kind, identities: tuple[Identity, ...]) -> "Change":
+        target = f" {'into' if kind == 'merge' else 'to'} '{new}'" if new else ""
+        return cls(f"of '{name}'{target}", identities)
+
+
+NO_CHANGE = Change()
