@@ -1,5 +1,6 @@
 """The part of a learner that lists and changes what is stored already."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
@@ -12,6 +13,7 @@ from edge_runtime.model import Model
 from edge_runtime.refocus import move_region
 from edge_runtime.reports import ClassInfo, Forgotten
 from edge_runtime.store.changes import Change, Kind
+from edge_runtime.store.classes import Reference
 from edge_runtime.store.records import Example, Move, Taught, class_name
 from edge_runtime.vision.region import Region
 from edge_runtime.words import megabytes
@@ -69,15 +71,20 @@ class Editor:
         with self._turn, self._journal.database.reading():
             counts, out = self._all_counts(), self._journal.sitting_out()
             classes = self._journal.settings.classes().including(counts)
-        found = []
-        for name, examples in counts.items():
-            kin = classes.kin([name])
-            former = {
-                old: None for number in sorted(kin) for old in classes.by_number[number].names if old not in counts
-            }
-            places = [place for place, wires in classes.wires.items() if kin & {*wires.values()}]
-            found.append(ClassInfo(name, examples, classes.by_name[name].number, out.get(name, 0), [*former], places))
-        return found
+        former = defaultdict(list)
+        for old in classes.bearers.keys() - classes.by_name.keys():
+            former[classes.follow(Reference(old))].append(old)
+        return [
+            ClassInfo(
+                name=name,
+                examples=examples,
+                number=classes.by_name[name].number,
+                sitting_out=out.get(name, 0),
+                formerly=sorted(former[name]),
+                wired_to=classes.places_of(name),
+            )
+            for name, examples in counts.items()
+        ]
 
     def class_names(self) -> list[str]:
         """Every name that a class has or has had."""

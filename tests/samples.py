@@ -72,6 +72,10 @@ def press(learner, frame, label):
     return learner.teach_sights([look_at_frame(learner, frame)], label)[0][0]
 
 
+def answer_to_frame(learner, frame):
+    return learner.model.predict(look_at_frame(learner, frame).features)
+
+
 def files_with(trace, folder):
     """The files anywhere in a folder that hold these bytes."""
     return sorted(

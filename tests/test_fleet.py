@@ -3,6 +3,7 @@ import json
 import shutil
 import struct
 import subprocess
+import time
 import zlib
 from contextlib import ExitStack, closing
 
@@ -19,7 +20,7 @@ from edge_runtime.head.summary import Summary
 from edge_runtime.store.contribution import Contribution
 from tests.broker import Broker
 from tests.processes import COMMAND, Running, ask, eventually
-from tests.samples import digits, save_digit_reader, save_network
+from tests.samples import digits, noise, save_digit_reader, save_network
 from tools.fleet import simulate
 
 DIGITS = digits()
@@ -113,6 +114,107 @@ def test_a_copied_state_is_noticed(device, tmp_path):
         assert "--new-id" in results(first, copy.fleet.export())[0]
         copy.fleet.leave(new_id=True)
         assert results(first, copy.fleet.export()) == ["merged"]
+
+
+def test_a_fleet_calls_unknown_what_one_device_that_was_taught_everything_would(device):
+    """With more than the sample on one device, and fewer on the others."""
+    givers = [device(DIGITS[start:end]) for start, end in ((0, 700), (700, 760), (760, 765))]
+    everything, taker = device(DIGITS[:765]), device()
+    for learner in (taker, givers[2]):
+        results(learner, *(each.fleet.export() for each in givers))
+        for picture in [*map(noise, range(20)), *(picture for picture, _ in DIGITS[-40:])]:
+            found, expected = learner.predict(picture), everything.predict(picture)
+            assert found.label == expected.label
+            assert (found.novelty, found.confidence) == pytest.approx((expected.novelty, expected.confidence), abs=1e-5)
+    assert sum(taker.predict(noise(seed)).label is None for seed in range(20)) == 20
+
+
+@pytest.mark.parametrize("card_is_lost", [False, True])
+def test_a_backup_from_before_joining_restores_to_the_same_device(device, tmp_path, card_is_lost):
+    learner, peer = device(DIGITS[:6]), device()
+    learner.backup(tmp_path / "early")
+    results(peer, sent := learner.fleet.export())
+    if card_is_lost:
+        learner.close()
+        shutil.rmtree(learner.folder)
+    with Learner.open(learner.folder) if card_is_lost else learner as learner:
+        learner.restore(tmp_path / "early")
+        assert results(peer, learner.fleet.export()) == ["merged"]
+        assert results(learner, sent) == ["own"]
+        assert learner.summary().examples == peer.summary().examples == 6
+        learner.forget(*range(1, 7))
+        results(peer, learner.fleet.export())
+        assert learner.predict(DIGITS[0][0]).best is peer.predict(DIGITS[0][0]).best is None
+
+
+@pytest.mark.parametrize("replaced", [False, True], ids=["the same device", "its replacement"])
+def test_after_a_restore_its_labels_count_even_with_the_clock_a_day_behind(device, tmp_path, monkeypatch, replaced):
+    learner, peer, now = device(DIGITS[:6]), device(), time.time()
+    learner.fleet.export()
+    learner.backup(tmp_path / "nightly")
+
+    def set_clock(days):
+        monkeypatch.setattr(time, "time", lambda: now + 86400 * days)
+        monkeypatch.setattr(time, "time_ns", lambda: int(1e9 * time.time()))
+
+    set_clock(30)
+    learner.teach(*DIGITS[6])
+    results(peer, learner.fleet.export())
+    set_clock(29)
+    (learner := device() if replaced else learner).restore(tmp_path / "nightly")
+    learner.teach(DIGITS[7][0], "new")
+    assert results(peer, learner.fleet.export()) == ["merged"]
+    assert_same(peer, learner)
+
+
+def test_a_device_that_a_copy_has_overtaken_hears_of_it_from_the_others(device, tmp_path):
+    first, copy, peer = device(DIGITS[:6]), device(), device()
+    first.fleet.export()
+    first.backup(tmp_path / "nightly")
+    copy.restore(tmp_path / "nightly")
+    results(peer, copy.fleet.export())
+    copy.fleet.leave(new_id=True)
+    copy.restore(tmp_path / "nightly")
+    assert copy.fleet.status().device != first.fleet.status().device
+    results(first, peer.fleet.export())
+    first.teach(*DIGITS[6])
+    assert results(peer, first.fleet.export()) == ["merged"]
+
+
+def test_cards_that_were_cloned_before_joining_are_two_devices(device, tmp_path):
+    first = device(DIGITS[:10])
+    with Learner.open(shutil.copytree(first.folder, tmp_path / "copy")) as copy:
+        assert results(first, copy.fleet.export()) == ["merged"]
+        assert first.fleet.export().device != copy.fleet.status().device
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 4, 4), (1, 1, 4, 16)], ids=["another width", "the same width"])
+def test_a_contribution_of_the_backbone_before_does_not_count_when_it_is_admitted(device, tmp_path, shape):
+    learner, peer, other = device(DIGITS[:20]), device(DIGITS[20:50]), save_network(tmp_path / "other.onnx", shape)
+    results(learner, peer.fleet.export("peer"))
+    learner.fleet.set_dropped("peer", True)
+    learner.refit(other)
+    assert learner.fleet.set_dropped("peer", False).other_backbone
+    assert (learner.summary().examples, learner.verify().ok, learner.verify().examples) == (20, True, 20)
+    peer.refit(other)
+    assert results(learner, peer.fleet.export()) == ["merged"]
+    assert (learner.verify().ok, learner.verify().examples) == (True, 50)
+
+
+def test_undo_goes_back_to_a_devices_contribution_before(device):
+    giver, taker = device(DIGITS[:20]), device(DIGITS[20:30])
+    results(taker, giver.fleet.export("giver"))
+    giver.teach(*DIGITS[30])
+    results(taker, giver.fleet.export("giver"))
+    taker.fleet.set_dropped("giver", True)
+    taker._keeper.save(even_if_early=True)
+    assert taker.undo().description == "a fleet drop of 'giver' with 21 examples"
+    taker.undo()
+    assert_same(taker, device(DIGITS[:30]))
+    taker.redo()
+    taker.fleet.leave()
+    with pytest.raises(BadInput, match="fleet leave"):
+        taker.undo()
 
 
 def test_another_backbone_and_made_up_numbers_are_refused(device, tmp_path):

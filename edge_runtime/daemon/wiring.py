@@ -76,9 +76,10 @@ class Wiring:
         return label is not None and not (self.blind and self.settings.safe_output)
 
     def outputs_for(self, label: str | None) -> frozenset[int]:
-        if label is None or not self.can_sort(label):
-            return frozenset([self.settings.safe_output] if self.settings.safe_output else [])
-        own = (number for number, references in self._outputs.items() if self._stands_for(label, references))
+        """With no safe output, a blind one takes every part."""
+        if self.settings.safe_output and not self.can_sort(label):
+            return frozenset([self.settings.safe_output])
+        own = (number for number, each in self._outputs.items() if label and self._stands_for(label, each))
         return frozenset([*own, *(self.blind if self.settings.mode == "parts" else ())])
 
     @cached_property

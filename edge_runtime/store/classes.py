@@ -87,6 +87,10 @@ class Classes(Struct, frozen=True, dict=True):
                 waiting += [*self.by_number[number].akin, *self._merged.get(number, ())]
         return found
 
+    def places_of(self, name: str) -> list[str]:
+        kin = self.kin([name])
+        return [place for place, numbers in self.wires.items() if not kin.isdisjoint(numbers.values())]
+
     def including(self, names: Iterable[str]) -> "Classes":
         """With the next numbers for those names that no class has now."""
         new = [name for name in dict.fromkeys(names) if name not in self.by_name]

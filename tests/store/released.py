@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -119,8 +119,9 @@ def region(state):
 
     with opened(state) as learner:
         learner.set_region(Region(*SCENES["SPOT"]))
-        for seed in range(8 if hasattr(Learner, "refit") else 64):
-            press(learner, *SCENES["texture_frame"](seed, 40 if hasattr(Learner, "refit") else 4))
+        count, kind = (8, {}) if hasattr(Learner, "refit") else (64, SCENES["FAINT"])
+        for seed in range(count):
+            press(learner, *SCENES["texture_frame"](seed, **kind))
 
 
 def killed(state):
@@ -175,7 +176,8 @@ def mixed(state):
             learner.fleet.merge([peer.fleet.export("peer").data])
             learner.fleet.set_dropped("peer", True)
             learner.refit(network(5))
-        Learner.open(state).fleet.set_dropped("peer", False)
+        with suppress(ValueError):
+            Learner.open(state).fleet.set_dropped("peer", False)
 
 
 WRITERS = {each.__name__: each for each in (plain, own, adopted, region, killed, forgetting, fleet, moved, mixed)}
