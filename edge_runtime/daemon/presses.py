@@ -11,7 +11,6 @@ from edge_runtime.daemon.desk import Desk
 from edge_runtime.daemon.settings import CONFIRM, UNDO
 from edge_runtime.errors import BadInput, EdgeRuntimeError
 from edge_runtime.store.classes import Reference
-from edge_runtime.store.steps import Step
 from firmware_bridge.panel import Press
 
 _QUEUE = 256
@@ -31,13 +30,11 @@ Job = tuple[Subject, Reference] | Reversal
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where a press came from. The first fields are those of `Press`."""
+    """Where a press came from. The fields are those of `Press`."""
 
     answer: Callable[[bool, str], None]
     receipt: str | None = None
     button: int | None = None
-    reversed: Callable[[Step], None] | None = None
-    """Takes the place of `answer` after a reversal, where there is room for more than a word."""
 
 
 class Presses:
@@ -95,7 +92,7 @@ class Presses:
         elif isinstance(job, Reversal):
             reverse = self._desk.redo if job.is_redo else self._desk.undo
             step = reverse(job.step, presses_only=True, receipt=origin.receipt)
-            origin.reversed(step) if origin.reversed else origin.answer(True, "undone")
+            origin.answer(True, f"{'undone' if step.undone else 'redone'}: {step.description}")
         else:
             self._desk.label(
                 [job[0]],

@@ -132,8 +132,11 @@ def test_entities_follow_the_classes_and_their_buttons_teach(start, home, camera
         eventually(lambda: sensor("Class") == "None")
         ask("teach", "--label", "temple", camera)
         eventually(lambda: "Teach temple" in home.entities())
+        before = home.entities()["Teach temple"]
         ask("classes", "rename", "temple", "pagoda")
         eventually(lambda: "Teach temple" not in home.entities() and home.state()["label"] == "pagoda")
+        assert home.entities()["Teach pagoda"]["unique_id"] == before["unique_id"]
+        assert home.order(before["command_topic"], before["payload_press"])["detail"].endswith(" pagoda")
         assert daemon.stop() == 0
         eventually(lambda: home.availability() == b"offline")
     assert f"{BASE}/picture" not in home.latest()

@@ -56,7 +56,7 @@ def test_presses_teach_correct_confirm_and_undo(daemon, monitor, camera):
     assert monitor.press(2) == "ACK 2 flower"
     daemon.expect("prediction", label="flower")
     assert monitor.press(4) == "ACK 2 flower"
-    assert monitor.press(3) == "ACK undone"
+    assert monitor.press(3) == "ACK undone: a press of 1 example as 'flower'"
     daemon.expect("prediction", label=None)
     assert daemon.stop() == 0
     learned = [(each["id"], each["label"]) for each in daemon.events if each["event"] == "learned"]

@@ -56,6 +56,42 @@ def test_with_no_camera_it_is_a_learning_service(start):
     assert station.log == []
 
 
+def test_recent_decisions_and_their_cards_follow_a_rename_and_go_with_a_forget(start):
+    with start() as station:
+        api = station.api
+
+        def recent():
+            return [(each["label"], *each["scores"]) for each in api.get("/api/decisions").json()]
+
+        for image, label in ((TEMPLE, "scratches"), (FLOWER, "ok")):
+            api.post("/api/examples", params={"label": label}, content=encoded(image))
+        frame = api.post("/api/predict", content=encoded(TEMPLE.rotate(1))).json()["frame"]
+        api.post("/api/classes/rename", json={"name": "scratches", "to": "scratch"})
+        assert recent() == [("scratch", "ok", "scratch")]
+        assert api.post(f"/api/frames/{frame}/label", json={"label": "scratches"}).json()["label"] == "scratch"
+        api.post("/api/classes/merge", json={"name": "scratch", "to": "ok"})
+        assert recent() == [("ok", "ok")]
+        stored = api.post(f"/api/frames/{frame}/label", json={"label": "scratch", "new": True}).json()
+        assert [(each["name"], each["number"]) for each in api.get("/api/classes").json()] == [
+            ("ok", 2),
+            ("scratch", 3),
+        ]
+        assert api.post("/api/undo", params={"step": stored["command"] - 1}).status_code == 409
+        assert api.post("/api/undo").json()["classes"] == api.post("/api/redo").json()["classes"] == {"scratch": 1}
+        assert api.delete(f"/api/examples/{stored['id']}").json() == {"examples": 1, "unreached": []}
+        assert (recent(), api.get(f"/api/frames/{frame}/picture").status_code) == ([], 404)
+
+
+def test_a_group_that_the_budget_cuts_short_stores_nothing(start):
+    with start() as station:
+        pictures = [encoded(TEMPLE.rotate(angle)) for angle in range(6)]
+        frames = [station.api.post("/api/predict", content=each).json()["frame"] for each in pictures]
+        ask("budget", f"{ask('budget')[0]['used'] // 1000 + 300}KB")
+        assert station.api.post("/api/review/label", json={"label": "a", "frames": frames}).status_code == 507
+        assert station.api.get("/api/examples").json() == []
+        assert station.api.post("/api/review/label", json={"label": "a", "frames": frames[:2]}).status_code == 201
+
+
 def test_a_label_goes_to_the_frame_that_it_names(station, camera):
     first, seen = station.api.get("/api/live").json(), camera.read_bytes()
     replace_picture(camera, FLOWER)

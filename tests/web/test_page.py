@@ -181,3 +181,18 @@ def test_review_readiness_and_drift(page, start):
         press(page, "Refit now")
         expect(page.locator("#toast")).to_contain_text("too few examples")
         page.goto("about:blank")  # Or a request under way would fail as the daemon stops.
+
+
+def test_an_undo_that_is_confirmed_takes_back_only_the_step_that_it_named(page, station):
+    station.api.post("/api/examples", params={"label": "temple"}, content=encoded(TEMPLE))
+    ask("classes", "rename", "temple", "pagoda")
+    page.goto(ask("link")[0]["url"])
+    press(page, "Undo")
+    expect(page.locator("#dialog")).to_contain_text("a rename of 'temple' to 'pagoda' with 1 example")
+    station.api.post("/api/examples", params={"label": "flower"}, content=encoded(FLOWER))
+    press(page, "Take it back")
+    expect(page.locator("#toast")).to_contain_text("nothing was undone")
+    assert ask("status")[0]["classes"] == {"flower": 1, "pagoda": 1}
+    ask("undo")
+    press(page, "Redo")
+    expect(page.locator("#toast")).to_have_text("Brought back a teach of 1 example as 'flower'.")

@@ -1,11 +1,13 @@
 """The daemon's memory, CPU and flash writes, with a 1080p stream, a viewer of the page and MQTT."""
 
+import io
 import itertools
 import threading
 import time
 from contextlib import contextmanager
 
 import httpx
+from PIL import Image, ImageChops
 
 from tests.webcam import serving
 from tools.bench.pictures import photograph
@@ -42,10 +44,16 @@ def at_rest(pid):
     return f"{memory}, {share:.1%} of a core, {written} bytes written"
 
 
+def shifted(jpeg, pixels):
+    ImageChops.offset(Image.open(io.BytesIO(jpeg)), pixels, 0).save(buffer := io.BytesIO(), "JPEG", quality=85)
+    return buffer.getvalue()
+
+
 def run():
     yield "\n| daemon | |\n|---|---|"
-    frames = itertools.cycle([photograph((1920, 1080), seed) for seed in range(8)])
-    with scratch() as folder, serving(frames.__next__, 15) as url:
+    stills, moving = [photograph((1920, 1080), seed) for seed in range(8)], threading.Event()
+    frames = itertools.cycle(zip(stills, map(shifted, stills, range(0, 800, 100)), strict=True))
+    with scratch() as folder, serving(lambda: next(frames)[moving.is_set()], 15) as url:
         stocked(folder / "state", 200)
         (config := folder / "config.toml").write_text("refit.after = 15")
         with station(folder, url, "--config", config) as there, viewer(there.api):
@@ -60,6 +68,10 @@ def run():
                 there.api.get(f"/api/{path}").raise_for_status()
             kept = len(there.api.get(f"/api/examples/{LABELS}/picture").content)
             each = (usage(pid).written - before.written) / LABELS
-            yield f"| {LABELS:,} labels with a picture of {kept / 1e3:.0f} KB | {each / 1e3:.0f} KB written for each |"
+            beyond = f"{(each - kept) / 1e3:.0f} KB written for each, beyond the picture"
+            yield f"| {LABELS:,} labels with a picture of {kept / 1e3:.0f} KB | {beyond} |"
             there.daemon.expect("refit")
             yield f"| after those, every view and a refit | {at_rest(pid)} |"
+            moving.set()
+            time.sleep(20)
+            yield f"| on a moving scene, with frames of {len(stills[0]) / 1e3:.0f} KB | {at_rest(pid)} |"

@@ -33,6 +33,7 @@ def python(folder, pictures):
         yield "teach", timed(lambda: ids.append(learner.teach(pictures.pop(), "0").id))
         yield "teach, then predict", timed(lambda: (learner.teach(pictures.pop(), "0"), learner.predict(pictures[0])))
         yield "undo", timed(learner.undo)
+        yield "redo", timed(learner.redo)
         yield "relabel", timed(lambda: learner.relabel("1", ids.pop()), 4)
         yield "forget", timed(lambda: learner.forget(ids.pop()), 3)
         yield "rename a class", timed(lambda: [learner.rename_class(*pair) for pair in ("2x", "x2")], 3) / 2
@@ -45,6 +46,7 @@ def python(folder, pictures):
         yield "fleet export", timed(learner.fleet.export, 1)
         yield "backup", timed(lambda: learner.backup(folder / "backup"), 1)
         yield "restore", timed(lambda: learner.restore(folder / "backup"), 1)
+        yield "forget, with its copy in a replaced state", timed(lambda: learner.forget(1), 1)
 
 
 def commands(folder, pictures):

@@ -22,15 +22,15 @@ from tools.states import fill
 STORED, PRESSES = 2000, 60
 
 
-def time_presses(learner):
+def time_presses(learner, size):
     """Each press labels a new frame."""
     wire, far = os.openpty()
     tty.setraw(far)
-    wanted = threading.Semaphore()
+    wanted, stored = threading.Semaphore(), len(learner.examples())
 
     def frames(stopped):
         for seed in range(PRESSES + 1):
-            render = Encoded(photograph((480, 270), seed))
+            render = Encoded(photograph(size, seed))
             while not wanted.acquire(timeout=0.1) and not stopped.is_set():
                 pass
             yield render
@@ -50,7 +50,7 @@ def time_presses(learner):
             wanted.release()
         daemon.stop()
         thread.join()
-    assert len(learner.examples()) == STORED + PRESSES
+    assert len(learner.examples()) == stored + PRESSES
     return statistics.median(times)
 
 
@@ -60,8 +60,10 @@ def run():
     with scratch() as state:
         fill(state, features, labels)
         with Learner.open(state, threads=1) as learner:
-            ours = time_presses(learner)
+            ours = {size: time_presses(learner, size) for size in ((480, 270), (1920, 1080))}
     warnings.filterwarnings("ignore", module="sklearn")
     dense = MLPClassifier([128], batch_size=32, max_iter=50, n_iter_no_change=50)
     (theirs,) = race(lambda: dense.fit(features[:, :1432], labels), rounds=3)
-    yield Result("press to durable ACK, 2,000 stored", "128-unit dense head, 50 epochs", ours, theirs)
+    for (width, height), seconds in ours.items():
+        work = f"press on {width} × {height} to durable ACK, 2,000 stored"
+        yield Result(work, "128-unit dense head, 50 epochs", seconds, theirs)

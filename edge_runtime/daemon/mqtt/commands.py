@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from typing import Annotated
 
@@ -15,7 +14,6 @@ from edge_runtime.daemon.presses import Job, Origin, Presses, Reversal
 from edge_runtime.errors import BadInput
 from edge_runtime.store.classes import Reference
 from edge_runtime.store.records import class_name
-from edge_runtime.store.steps import Step
 
 # A plain message has no id, so the same one again within this time is taken for a repeat.
 REPEAT_WINDOW = 2.0
@@ -64,10 +62,7 @@ class Commands:
                 self._answer(None, False, "the same command has just been given")
                 return
         receipt = f"mqtt/{command.id}" if command.id else None
-        answer = partial(self._answer, command.id or None)
-        origin = Origin(
-            answer, receipt, reversed=lambda step: answer(True, "undone" if step.undone else "redone", step)
-        )
+        origin = Origin(partial(self._answer, command.id or None), receipt)
         self._presses.order(origin, lambda: self._bind(command, now))
 
     def _parse(self, topic: str, payload: bytes) -> Command:
@@ -88,6 +83,5 @@ class Commands:
         subject = self._desk.gallery.find(command.frame) if command.frame else self._desk.stage.seen_at(now)[0]
         return subject, Reference(class_name(command.label))
 
-    def _answer(self, id_: str | None, counted: bool, words: str, step: Step | None = None) -> None:
-        result = {"id": id_, "ok": counted, "detail": words} | (asdict(step) if step else {})
-        self._publish(self._topics.result, json.dumps(result))
+    def _answer(self, id_: str | None, counted: bool, words: str) -> None:
+        self._publish(self._topics.result, json.dumps({"id": id_, "ok": counted, "detail": words}))
