@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from edge_runtime.binding import Binding, Hardware
 from edge_runtime.errors import BackboneError, BadInput, NotFound, StateBusy, StateDamaged, StorageError
-from edge_runtime.files import make_shared_folder, sync_folder
+from edge_runtime.files import sync_folder, write_shared
 from edge_runtime.lsq import archive
 from edge_runtime.store import notes, tally
 from edge_runtime.store.folder import FITS, JOURNAL, OWN_BACKBONES
@@ -71,10 +71,9 @@ def unpack(file: Path, target: Path) -> None:
             if _MARK + _digest(source, size).digest() != source.read():
                 raise BadInput(f"{file} is no backup, or is damaged: it fails its checksum. Nothing was changed.")
             source.seek(0)
-            with opened(file) as db, (target / JOURNAL).open("wb") as copy:
+            with opened(file) as db:
                 pages, page_size = (db.execute(f"PRAGMA {each}").fetchone()[0] for each in ("page_count", "page_size"))
-                copy.writelines(_chunks(source, pages * page_size))
-            (target / JOURNAL).chmod(target.stat().st_mode & 0o666)
+            write_shared(target / JOURNAL, _chunks(source, pages * page_size))
             with closing(Journal(target, writable=True)) as journal:
                 _unpack_files(journal, source, target)
                 _check(journal, target)
@@ -135,13 +134,10 @@ def _unpack_files(journal: Journal, pictures: BinaryIO, target: Path) -> None:
         for name, data in db.execute("SELECT name, data FROM files"):
             if any(PurePosixPath("/", name).match(f"/{pattern}") for pattern in _FILES):
                 # Each network keeps a file of its own until the commit, so a power cut leaves either state whole.
-                path = target / (name if name.startswith(FITS) else Binding.file_name(data))
-                make_shared_folder(path.parent)
-                path.write_bytes(data)
+                write_shared(target / (name if name.startswith(FITS) else Binding.file_name(data)), [data])
         db.execute("DROP TABLE files")
     for each in journal.pictures.files():
-        make_shared_folder((target / each.name).parent)
-        (target / each.name).write_bytes(pictures.read(each.size))
+        write_shared(target / each.name, _chunks(pictures, each.size))
         journal.pictures.read(each.id)
 
 

@@ -45,10 +45,16 @@ def make_shared_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_shared_folder(folder.parent)
         folder.mkdir(exist_ok=True)
-        if folder.stat().st_mode != (mode := folder.parent.stat().st_mode):
-            with suppress(PermissionError):  # FAT has no permissions.
-                folder.chmod(mode & 0o7777)
+        _share(folder, 0o7777)
         sync_folder(folder.parent)
+
+
+def write_shared(path: Path, parts: Iterable[bytes]) -> None:
+    """A new file with its folder's permissions, whatever the umask. It is not synced."""
+    make_shared_folder(path.parent)
+    with path.open("wb") as file:
+        file.writelines(parts)
+    _share(path, 0o666)
 
 
 def sync_folder(folder: Path) -> None:
@@ -63,3 +69,9 @@ def opened_folder(folder: Path) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _share(path: Path, bits: int) -> None:
+    if path.stat().st_mode & 0o7777 != (mode := path.parent.stat().st_mode & bits):
+        with suppress(PermissionError):  # FAT has no permissions.
+            path.chmod(mode)

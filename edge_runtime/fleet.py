@@ -107,7 +107,7 @@ class Sharing:
                 self._members.set_membership(Membership(secrets.token_hex(6), disowned=disowned))
             else:
                 self._members.set_membership(replace(own, verdicts={}, exported="", has_left=True))
-            if devices:
+            if devices or (own.device and not own.has_left):
                 self._members.clear()
                 self._journal.steps.begin("fleet leave", Change(f"from {count(devices, 'device')}"))
                 self._journal.settings.owe(Erasure())

@@ -48,7 +48,7 @@ class Keeper:
                 stack.enter_context(writer_lock(folder))
             self.last_words = stack.enter_context(ExitStack())  # Once the journal is closed, and under the lock.
             self._tallied = tally.read(folder)
-            was_killed = (folder / f"{JOURNAL}-wal").exists()
+            was_killed = not read_only and any(path.stat().st_size for path in folder.glob(f"{JOURNAL}-wal"))
             self.journal = Journal(folder, writable=not read_only)
             stack.callback(self._close_journal)
             self.journal.require_tallied(self._tallied)

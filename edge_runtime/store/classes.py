@@ -1,5 +1,6 @@
 """Who each class is: a number that outlives its name, the names that it has had, and what is wired to it."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -135,25 +136,25 @@ class Classes(Struct, frozen=True, dict=True):
         return Classes(self.identities, self.wires | bound)
 
     def continuing(self, other: "Classes") -> "Classes":
-        """A backup's classes, with the numbers, names and wires that `other`, the state that it replaces, has added."""
+        """A backup's classes, with the numbers, names and wires that `other`, the state that it replaces, has added.
+
+        A class that is newer than the backup goes back to its first name, and stands by itself again.
+        """
         table, numbers = dict(self.by_number), {0: 0}
-        last = max([*table, *other.by_number], default=0)
+        standing = {name: each.number for name, each in self.by_name.items()}
+        spare = itertools.count(max([*table, *other.by_number], default=0) + 1)
         for theirs in other.identities:
-            ours = self.by_number.get(theirs.number)
-            if not (ours and ours.names[0] == theirs.names[0]):  # It is newer than the backup, or of another state.
-                ours = next((self.by_name[name] for name in theirs.names if name in self.by_name), None)
-                if ours and theirs.number not in table:  # Its number stays taken, and leads to its namesake.
-                    table[theirs.number] = replace(theirs, merged_into=ours.number, akin=())
-            if ours:
-                numbers[theirs.number] = ours.number
-                names = tuple(dict.fromkeys([*table[ours.number].names, *theirs.names]))
-                table[ours.number] = replace(table[ours.number], names=names)
-            else:
-                number = numbers[theirs.number] = (last := last + 1) if theirs.number in table else theirs.number
-                table[number] = Identity(number, theirs.name, theirs.names)
-        for theirs in other.identities:
-            if (number := numbers[theirs.number]) not in self.by_number and theirs.merged_into:
-                table[number] = replace(table[number], merged_into=numbers[theirs.merged_into])
+            first, number = theirs.names[0], theirs.number
+            if not (number in table and table[number].names[0] == first):  # It is newer, or of another state.
+                if namesake := next((standing[name] for name in theirs.names if name in standing), 0):
+                    # Its own number stays taken.
+                    table.setdefault(number, Identity(number, first, (first,), merged_into=namesake))
+                    number = namesake
+                else:
+                    number = standing[first] = next(spare) if number in table else number
+                    table[number] = Identity(number, first, (first,))
+            numbers[theirs.number] = number
+            table[number] = replace(table[number], names=tuple(dict.fromkeys([*table[number].names, *theirs.names])))
         wires = {place: {name: numbers[n] for name, n in names.items()} for place, names in other.wires.items()}
         return Classes(tuple(each for _, each in sorted(table.items()))).wired(self.wires | wires)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from edge_runtime.files import make_shared_folder, sync_folder
+from edge_runtime.files import sync_folder, write_shared
 from edge_runtime.store.database import Database
 from edge_runtime.store.folder import PICTURES
 from edge_runtime.store.records import no_example
@@ -53,8 +53,7 @@ class Pictures:
             return False
         path = self._folder / file_name(id_, picture.checksum)
         self._database.on_rollback(partial(self._take_back, path))
-        make_shared_folder(path.parent)
-        path.write_bytes(picture.jpeg)
+        write_shared(path, [picture.jpeg])
         self._unsynced.append(path)
         return True
 

@@ -147,8 +147,7 @@ class Steps:
     def flip(self, step: Step, displaced: Change) -> None:
         """Mark a step as undone, or as done again. `displaced` is the side that has just gone out of force."""
         with self._database.writing() as db:
-            if not step.undone:  # Final and empty steps that lay on top of it.
-                db.execute("DELETE FROM steps WHERE id > ? AND NOT undone", [step.step])
+            db.execute("DELETE FROM steps WHERE id > ? AND NOT undone", [step.step])  # Final and empty ones.
             change = msgspec.structs.replace(displaced, words=self._change(step.step).words)
             row = [not step.undone, *sealed_json(change), step.step]
             db.execute("UPDATE steps SET undone = ?, checksum = ?, change = ? WHERE id = ?", row)

@@ -11,7 +11,7 @@ from functools import cached_property
 from PIL import Image
 
 from edge_runtime.errors import BadInput
-from edge_runtime.vision.pictures import ORIENTATION, Picture, decode
+from edge_runtime.vision.pictures import ORIENTATION, Picture, decode, encode_jpeg
 from edge_runtime.vision.region import Region
 
 FILE_SIDE = 448
@@ -134,5 +134,4 @@ def _upright_jpeg_size(data: bytes) -> tuple[int, int] | None:
 def _encoded(image: Image.Image, quality: int) -> bytes:
     if max(image.size) > _LONGEST_SIDE:
         image = image.resize((min(image.width, _LONGEST_SIDE), min(image.height, _LONGEST_SIDE)))
-    image.save(buffer := io.BytesIO(), "JPEG", quality=quality, subsampling=0 if quality > 90 else 2, comment=b"")
-    return buffer.getvalue()
+    return encode_jpeg(image, quality)

@@ -71,8 +71,12 @@ def small_jpeg(image: Image.Image) -> bytes:
     """A preview for people to look at."""
     # A whole factor is several times faster than resampling to an exact size.
     factor = -(-max(image.size) // _PREVIEW_SIDE)
-    small = image.reduce(factor) if factor > 1 else image
-    small.save(buffer := io.BytesIO(), "JPEG", quality=75, comment=b"")
+    return encode_jpeg(image.reduce(factor) if factor > 1 else image, quality=75)
+
+
+def encode_jpeg(image: Image.Image, quality: int) -> bytes:
+    """With none of the metadata that Pillow would carry over. Above quality 90, colour keeps its full resolution."""
+    image.save(buffer := io.BytesIO(), "JPEG", quality=quality, subsampling=2 * (quality <= 90), comment=b"", xmp=b"")
     return buffer.getvalue()
 
 

@@ -96,6 +96,16 @@ def test_while_an_outputs_class_is_removed_no_part_rides_on(taught, safe_output)
         assert ask("status")[0]["daemon"]["devices"]["outputs"] is None
 
 
+def test_a_restore_takes_back_the_merge_of_classes_that_its_backup_never_had(state, network, tmp_path):
+    with Line(state, network) as line:
+        line.learner.backup(tmp_path / "empty")
+        list(line.learner.teach_many(lessons()))
+        line.learner.merge_classes("scratches", "ok")
+        line.learner.restore(tmp_path / "empty")
+        list(line.learner.teach_many(lessons()))
+        assert (sorted_as(line, GOOD), sorted_as(line, SCRATCHED)) == (("ok", set()), ("scratches", {REJECT}))
+
+
 def test_a_line_may_start_with_good_parts_alone_and_correct_a_wrong_press(state, network):
     with Line(state, network) as line:
         list(line.learner.teach_many(lessons()[::3]))
