@@ -14,9 +14,9 @@ from edge_runtime.store.classes import Classes
 
 FRAMES, DECISIONS = 200, 100
 
-# Full pictures are large. A passing frame keeps its own for as long as a press can reach it, and then while these
+# Full pictures are large. A passing frame keeps its own for as long as a tap or a press takes, and then while these
 # bytes last. A frame that has given it up can still be labelled, with its exact features and its preview.
-_FRESH_SECONDS, _PASSING_BYTES, _ALL_BYTES = 12.0, 4_000_000, 160_000_000
+_FRESH_SECONDS, _PASSING_BYTES, _ALL_BYTES = 5.0, 4_000_000, 160_000_000
 
 
 class Changes:

@@ -24,7 +24,7 @@ def test_old_passing_frames_give_up_their_pictures_and_decisions_do_not():
     decision = shown(gallery, jpeg, 3600, is_news=True)
     passing = [shown(gallery, jpeg, age) for age in range(100, 0, -1)]
     assert decision.picture().is_full
-    assert [each.picture().is_full for each in passing] == [False] * 79 + [True] * 21
+    assert [each.picture().is_full for each in passing] == [False] * 86 + [True] * 14
     assert passing[0].picture().jpeg == b"preview"
 
 
