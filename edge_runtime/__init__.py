@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edge_runtime.learner import Learner
+    from edge_runtime.learner.learner import Learner
 
 __all__ = ["Learner"]
 
@@ -11,7 +11,7 @@ __all__ = ["Learner"]
 def __getattr__(name: str) -> Any:
     # On demand, so that the command line can set up NumPy's threads before NumPy loads.
     if name == "Learner":
-        from edge_runtime.learner import Learner
+        from edge_runtime.learner.learner import Learner
 
         return Learner
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from edge_runtime import Learner
-from tests.samples import save_digit_reader, washers
+from testbed.samples import save_digit_reader, washers
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 

@@ -15,15 +15,15 @@ import numpy as np
 import pytest
 
 from edge_runtime import Learner
-from edge_runtime.binding import resolve
-from edge_runtime.daemon.client import RemoteLearner
+from edge_runtime.backbones.backbone import Backbone
+from edge_runtime.daemon.adapters.socket.client import RemoteLearner
 from edge_runtime.errors import BadInput, StorageError
-from edge_runtime.restoring import unpacked
-from edge_runtime.vision.backbone import Backbone
-from edge_runtime.vision.preprocess import Preprocessing
-from edge_runtime.vision.region import WHOLE, Region
-from tests.line import REJECT, SAFE, Line, part
-from tests.samples import files_with, save_network, solved_scores
+from edge_runtime.inputs.preprocessing import Preprocessing
+from edge_runtime.learner.restoring import unpacked
+from edge_runtime.learner.state_encoder import resolve
+from edge_runtime.region import WHOLE, Region
+from testbed.line import REJECT, SAFE, Line, part
+from testbed.samples import files_with, save_network, solved_scores
 
 REGIONS = WHOLE, Region(0, 0, 0.5, 1), Region(0.3, 0.2, 0.6, 0.7)
 SIDES = 4, 5  # Of the two backbones. The peer has the first.

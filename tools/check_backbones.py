@@ -19,11 +19,11 @@ from sklearn.datasets import load_sample_images
 from torch.nn.functional import normalize
 from transformers import AutoModel
 
-from edge_runtime.vision import catalogue
-from edge_runtime.vision.backbone import Backbone
-from edge_runtime.vision.folders import find_pictures
+from edge_runtime.backbones import catalogue
+from edge_runtime.backbones.backbone import Backbone
+from edge_runtime.inputs.folders import find_pictures
 
-REFERENCE = Path(__file__).parent.parent / "tests" / "vision" / "reference.npz"
+REFERENCE = Path(__file__).parent.parent / "tests" / "backbones" / "reference.npz"
 LEAST_COSINE = {False: 0.9999, True: 0.99}
 
 

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import platformdirs
 
-from edge_runtime.vision import catalogue
-from edge_runtime.vision.backbone import Backbone, default_threads
-from edge_runtime.vision.folders import find_pictures
-from edge_runtime.vision.spec import BackboneSpec
+from edge_runtime.backbones import catalogue
+from edge_runtime.backbones.backbone import Backbone, default_threads
+from edge_runtime.backbones.spec import BackboneSpec
+from edge_runtime.inputs.folders import find_pictures
 
 CACHE = platformdirs.user_cache_path("edge-runtime") / "features"
 

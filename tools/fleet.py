@@ -18,12 +18,12 @@ import numpy as np
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from edge_runtime import Learner
-from edge_runtime.daemon import addresses
-from edge_runtime.daemon.mqtt import FleetLink
-from edge_runtime.daemon.settings import Mqtt, Settings
-from tests.broker import Broker
-from tests.processes import eventually
-from tests.samples import noise, save_network
+from edge_runtime.daemon.adapters.mqtt import FleetLink
+from edge_runtime.daemon.config import addresses
+from edge_runtime.daemon.config.settings import Mqtt, Settings
+from testbed.broker import Broker
+from testbed.processes import eventually
+from testbed.samples import noise, save_network
 from tools.bench.timing import duration, unit_rows
 from tools.states import taught
 

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 
-from edge_runtime.vision.backbone import Backbone
-from edge_runtime.vision.runtime import onnxruntime
+from edge_runtime.backbones.backbone import Backbone
+from edge_runtime.backbones.runtime import onnxruntime
 from tools.bench.accuracy import EVERYTHING, evaluate
 from tools.bench.timing import race
 from tools.features import labelled, load_backbone

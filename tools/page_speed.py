@@ -17,7 +17,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from edge_runtime.demo import belt
-from edge_runtime.vision.pictures import small_jpeg
+from edge_runtime.inputs.pictures import small_jpeg
 from tools.bench.timing import unit_rows
 from tools.states import fill
 

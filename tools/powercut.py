@@ -26,10 +26,10 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime import Learner
-from edge_runtime.refit.refitter import Refitter
-from edge_runtime.replay import Replica
+from edge_runtime.learner.refit.refitter import Refitter
+from edge_runtime.learner.replay import Replica
 from edge_runtime.store.journal import Journal
-from tests.samples import press, save_network
+from testbed.samples import press, save_network
 
 RELEASED = "tests/store/format-{}.zip"
 

@@ -8,9 +8,9 @@ import tempfile
 import numpy as np
 
 from edge_runtime import Learner
-from edge_runtime.vision.region import Region
-from tests.samples import answer_to_frame, press
-from tests.scenes import NUDGED, SPOT, as_mjpeg, texture_frame
+from edge_runtime.region import Region
+from testbed.samples import answer_to_frame, press
+from testbed.scenes import NUDGED, SPOT, as_mjpeg, texture_frame
 
 DRAWS, TAUGHT, FRESH = 5, 20, 200
 

@@ -19,9 +19,9 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from edge_runtime import Learner
-from tests.processes import ask, eventually
-from tests.samples import digits, encoded, save_digit_reader
-from tests.webcam import serving
+from testbed.processes import ask, eventually
+from testbed.samples import digits, encoded, save_digit_reader
+from testbed.webcam import serving
 from tools.bench.footprint import viewer
 from tools.bench.station import scratch, station, usage
 

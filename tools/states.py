@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from edge_runtime import Learner
+from edge_runtime.inputs.originals import Original
 from edge_runtime.store.journal import Journal
 from edge_runtime.store.records import Sight
-from edge_runtime.vision.originals import Original
 
 _numbers = itertools.count()
 

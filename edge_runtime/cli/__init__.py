@@ -8,8 +8,8 @@ import warnings
 
 import typer
 
-from edge_runtime import memory
-from edge_runtime.cli import adjusting, editing, fleet, inspecting, keeping, networks, pictures, running, tuning
+from edge_runtime import process
+from edge_runtime.cli import backups, edits, fleet, networks, pictures, refits, service, status, tables
 from edge_runtime.cli.output import LogHandler, complain
 from edge_runtime.errors import EdgeRuntimeError
 
@@ -23,19 +23,19 @@ app = typer.Typer(
 )
 
 for command in (
-    *(running.demo, pictures.teach, pictures.predict, pictures.evaluate, running.run, inspecting.link),
-    *(editing.undo, editing.redo, editing.steps),
-    *(editing.relabel, editing.forget, inspecting.examples, editing.classes, editing.region),
-    *(inspecting.status, tuning.suspects, tuning.refit, tuning.window, keeping.backup, keeping.restore, keeping.budget),
-    *(inspecting.verify, editing.repair, running.doctor, inspecting.models),
-    *(networks.adopt, networks.export, adjusting.adjust),
+    *(service.demo, pictures.teach, pictures.predict, pictures.evaluate, service.run, status.link),
+    *(edits.undo, edits.redo, edits.steps),
+    *(edits.relabel, edits.forget, status.examples, edits.classes, edits.region),
+    *(status.status, refits.suspects, refits.refit, refits.window, backups.backup, backups.restore, backups.budget),
+    *(status.verify, edits.repair, service.doctor, status.models),
+    *(networks.adopt, networks.export, tables.adjust),
 ):
     app.command("eval" if command is pictures.evaluate else None)(command)
 app.add_typer(fleet.app, name="fleet")
 
 
 def main() -> None:
-    memory.start_quickly()
+    process.start_quickly()
     # The cores belong to the backbone. BLAS threads would only spin beside it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge_runtime.cli import options, running
+from edge_runtime.cli import options, service
 from edge_runtime.cli.output import complain, emit, report, say, table
 from edge_runtime.cli.pictures import Failures
 from edge_runtime.errors import BadInput
-from edge_runtime.words import count, megabytes
+from edge_runtime.results.words import count, megabytes
 
 if TYPE_CHECKING:
-    from edge_runtime.daemon.mqtt.sharer import Sharer
-    from edge_runtime.daemon.settings import Mqtt
-    from edge_runtime.reports import Member
+    from edge_runtime.daemon.adapters.mqtt.sharer import Sharer
+    from edge_runtime.daemon.config.settings import Mqtt
+    from edge_runtime.results.reports import Member
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -60,7 +60,7 @@ def fleet(context: typer.Context, state: options.State = None, as_json: options.
 @app.command()
 def export(
     file: Annotated[Path, typer.Argument(metavar="FILE")],
-    name: running.Name = None,
+    name: service.Name = None,
     state: options.State = None,
     as_json: options.Json = False,
 ) -> None:
@@ -85,7 +85,7 @@ def merge(
     as_json: options.Json = False,
 ) -> None:
     """Add other devices' contributions. Each replaces that device's earlier one."""
-    from edge_runtime.vision.pictures import read_file
+    from edge_runtime.inputs.pictures import read_file
 
     failures = Failures(as_json)
     with options.reach(state, backbone=backbone) as learner:
@@ -104,10 +104,10 @@ def merge(
 
 @app.command()
 def serve(
-    config: running.Config = None,
-    mqtt: running.Broker = None,
+    config: service.Config = None,
+    mqtt: service.Broker = None,
     fleet: FleetName = None,
-    name: running.Name = None,
+    name: service.Name = None,
     backbone: options.Backbone = None,
     models: options.Models = None,
     state: options.State = None,
@@ -116,10 +116,10 @@ def serve(
     """Keep exchanging contributions through an MQTT broker, beside the daemon or alone."""
     from msgspec.structs import replace
 
-    from edge_runtime.daemon import addresses
-    from edge_runtime.daemon.client import RemoteLearner
-    from edge_runtime.daemon.mqtt import FleetLink
-    from edge_runtime.daemon.settings import Settings
+    from edge_runtime.daemon.adapters.mqtt import FleetLink
+    from edge_runtime.daemon.adapters.socket.client import RemoteLearner
+    from edge_runtime.daemon.config import addresses
+    from edge_runtime.daemon.config.settings import Settings
     from edge_runtime.store.folder import locate
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -130,7 +130,7 @@ def serve(
         "backbone": backbone,
         "mqtt": {"url": mqtt, "fleet": fleet},
     }
-    given = running.settings_of(config, None, None, flags)
+    given = service.settings_of(config, None, None, flags)
     if not (broker := addresses.broker(given.mqtt)):
         raise typer.BadParameter("Name the broker with --mqtt mqtt://HOST:PORT.")
     sharing = replace(given.mqtt, fleet=given.mqtt.fleet or "default", decisions=False)
@@ -138,13 +138,13 @@ def serve(
     if remote := RemoteLearner.connect(locate(settings.state)):
         with closing(remote):
             remote.fleet.join()
-            link = FleetLink(remote.fleet, settings, broker, lambda event: running.show(event, as_json))
+            link = FleetLink(remote.fleet, settings, broker, lambda event: service.show(event, as_json))
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda *_: link.stop())
             link.run()
     else:
-        with running.daemon_of(
-            settings, given.backbone, lambda event: running.show(event, as_json), joining=True
+        with service.daemon_of(
+            settings, given.backbone, lambda event: service.show(event, as_json), joining=True
         ) as daemon:
             daemon.run()
 
@@ -171,14 +171,14 @@ def admit(device: Device, state: options.State = None, as_json: options.Json = F
 @app.command()
 def leave(
     new_id: Annotated[bool, typer.Option("--new-id", help="For a state that is a copy of another's.")] = False,
-    config: running.Config = None,
-    mqtt: running.Broker = None,
+    config: service.Config = None,
+    mqtt: service.Broker = None,
     fleet: FleetName = None,
     state: options.State = None,
     as_json: options.Json = False,
 ) -> None:
     """Keep only this device's own examples, stop sharing, and clear its contribution from the broker."""
-    given = running.settings_of(config, None, None, {"state": state, "mqtt": {"url": mqtt, "fleet": mqtt and fleet}})
+    given = service.settings_of(config, None, None, {"state": state, "mqtt": {"url": mqtt, "fleet": mqtt and fleet}})
     with options.reach(Path(given.state) if given.state else None) as learner:
         devices = learner.fleet.leave(new_id)
         unreached = [] if new_id else _withdraw(learner.fleet, given.mqtt)
@@ -200,9 +200,9 @@ def _withdraw(sharer: "Sharer", given: "Mqtt") -> list[str]:
     """From the broker that is given, or else the one that it last shared through. Returns what remains."""
     from msgspec.structs import replace
 
-    from edge_runtime.daemon import addresses
-    from edge_runtime.daemon.mqtt import FleetLink
-    from edge_runtime.daemon.settings import Mqtt, Settings
+    from edge_runtime.daemon.adapters.mqtt import FleetLink
+    from edge_runtime.daemon.config import addresses
+    from edge_runtime.daemon.config.settings import Mqtt, Settings
 
     known = sharer.status().meeting
     if known and not given.url:

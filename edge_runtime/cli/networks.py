@@ -9,7 +9,7 @@ import typer
 from edge_runtime.cli import options
 from edge_runtime.cli.output import complain, report, with_progress
 from edge_runtime.cli.pictures import Failures, pictures_in
-from edge_runtime.words import count
+from edge_runtime.results.words import count
 
 
 def adopt(
@@ -27,8 +27,8 @@ def adopt(
     as_json: options.Json = False,
 ) -> None:
     """Take over a trained classifier's last layer."""
-    from edge_runtime.adoption import prepare
-    from edge_runtime.learner import Learner
+    from edge_runtime.learner.adoption import prepare
+    from edge_runtime.learner.learner import Learner
 
     if trained_on and not data:
         raise typer.BadParameter("--trained-on goes with --data.")
@@ -52,9 +52,9 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write all that was learned as one standard ONNX model."""
-    from edge_runtime.export import export as build
     from edge_runtime.files import save_file
-    from edge_runtime.learner import Learner
+    from edge_runtime.learner.export import export as build
+    from edge_runtime.learner.learner import Learner
 
     # A reader sees every acknowledged label, whether or not a daemon is running.
     with Learner.open(state, models=models, provider="cpu", read_only=True) as learner:

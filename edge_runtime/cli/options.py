@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from edge_runtime.binding import Choice
-    from edge_runtime.daemon.client import RemoteLearner
-    from edge_runtime.learner import Learner
-    from edge_runtime.vision.custom import OwnBackbone
+    from edge_runtime.backbones.custom import OwnBackbone
+    from edge_runtime.daemon.adapters.socket.client import RemoteLearner
+    from edge_runtime.learner.learner import Learner
+    from edge_runtime.learner.state_encoder import Choice
 
 State = Annotated[
     Path | None,
@@ -38,7 +38,7 @@ def backbone_choice(
 ) -> "Choice | None":
     if not (mean or std or size or bgr):
         return name
-    from edge_runtime.binding import is_file
+    from edge_runtime.learner.state_encoder import is_file
 
     if not name or not is_file(name):
         raise typer.BadParameter("--mean, --std, --size and --bgr go with --backbone FILE.onnx.")
@@ -46,7 +46,7 @@ def backbone_choice(
 
 
 def own_backbone(path: str | Path, mean: str | None, std: str | None, size: str | None, bgr: bool) -> "OwnBackbone":
-    from edge_runtime.vision.custom import OwnBackbone
+    from edge_runtime.backbones.custom import OwnBackbone
 
     try:
         sides = [int(side) for side in size.lower().split("x", 1)] if size else None
@@ -65,9 +65,10 @@ def reach(
     provider: str | None = None,
 ) -> Iterator["Learner | RemoteLearner"]:
     """The daemon's learner if one is running, and otherwise one of our own."""
-    from edge_runtime import binding, memory
-    from edge_runtime.daemon.client import RemoteLearner
-    from edge_runtime.learner import Learner
+    from edge_runtime import process
+    from edge_runtime.daemon.adapters.socket.client import RemoteLearner
+    from edge_runtime.learner import state_encoder
+    from edge_runtime.learner.learner import Learner
     from edge_runtime.store.folder import locate
 
     folder = locate(state)
@@ -75,12 +76,12 @@ def reach(
         with closing(remote):
             if backbone:
                 running = remote.status().backbone
-                binding.require_same(running, binding.resolve(backbone, running).spec, folder)
+                state_encoder.require_same(running, state_encoder.resolve(backbone, running).spec, folder)
             yield remote
     else:
         # Many pictures go faster with a core each than with all cores on one at a time.
         with (
-            memory.without_lapack(),
+            process.without_lapack(),
             Learner.open(
                 folder, backbone, models=models, threads=1, provider=provider or "auto", read_only=read_only
             ) as learner,

@@ -10,10 +10,10 @@ import typer
 from edge_runtime.cli import options
 from edge_runtime.cli.output import WIDEST_MATRIX, complain, emit, matrix, say, table, with_progress
 from edge_runtime.errors import BadInput, StorageError
-from edge_runtime.words import count
+from edge_runtime.results.words import count
 
 if TYPE_CHECKING:
-    from edge_runtime.learner import Status
+    from edge_runtime.learner.learner import Status
     from edge_runtime.store.records import Taught
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Pictures, or folders of them.", readable=False)]
@@ -149,7 +149,7 @@ def evaluate(
 
 
 def pictures_in(paths: Iterable[Path]) -> list[Path]:
-    from edge_runtime.vision.folders import find_pictures
+    from edge_runtime.inputs.folders import find_pictures
 
     if not (found := find_pictures(paths)):
         raise BadInput(f"There are no pictures in {', '.join(map(str, paths))}.")

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edge_runtime.daemon import events
-from edge_runtime.daemon.deciding.decider import Subject
-from edge_runtime.daemon.desk import Desk
-from edge_runtime.daemon.settings import CONFIRM, UNDO
+from edge_runtime.daemon.config.settings import CONFIRM, UNDO
+from edge_runtime.daemon.spot.modes.decider import Subject
+from edge_runtime.daemon.spot.spot import Desk
 from edge_runtime.errors import BadInput, EdgeRuntimeError
 from edge_runtime.store.classes import Reference
 from firmware_bridge.panel import Press

@@ -8,28 +8,29 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from edge_runtime import memory
-from edge_runtime.daemon import addresses, events, systemd
-from edge_runtime.daemon.config import check_classes
-from edge_runtime.daemon.control import ControlServer
-from edge_runtime.daemon.deciding import parts
-from edge_runtime.daemon.deciding.sorter import Sorter
-from edge_runtime.daemon.desk import Desk
-from edge_runtime.daemon.frame_loop import FrameLoop
-from edge_runtime.daemon.gallery import Gallery
-from edge_runtime.daemon.meters import Meters
-from edge_runtime.daemon.mqtt import FleetLink, MqttBridge
-from edge_runtime.daemon.panels import Panels
+from edge_runtime import process
+from edge_runtime.daemon import events, systemd
+from edge_runtime.daemon.adapters.mqtt import FleetLink, MqttBridge
+from edge_runtime.daemon.adapters.panels import Panels
+from edge_runtime.daemon.adapters.socket.server import ControlServer
+from edge_runtime.daemon.adapters.web import WebServer
+from edge_runtime.daemon.config import addresses
+from edge_runtime.daemon.config.loading import check_classes
+from edge_runtime.daemon.config.settings import Parts, Settings
+from edge_runtime.daemon.metrics import Meters
 from edge_runtime.daemon.presses import Presses
-from edge_runtime.daemon.settings import Parts, Settings
-from edge_runtime.daemon.stage import STALE, Stage
-from edge_runtime.daemon.upkeep import Upkeep
-from edge_runtime.daemon.web import WebServer
-from edge_runtime.daemon.wiring import Wiring, places
+from edge_runtime.daemon.scheduler import Upkeep
+from edge_runtime.daemon.sorter import Sorter
+from edge_runtime.daemon.spot.current import STALE, Stage
+from edge_runtime.daemon.spot.loop import FrameLoop
+from edge_runtime.daemon.spot.modes import parts
+from edge_runtime.daemon.spot.recent import Gallery
+from edge_runtime.daemon.spot.routing import Wiring, places
+from edge_runtime.daemon.spot.spot import Desk
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StorageError
-from edge_runtime.health import Link
-from edge_runtime.learner import Learner
-from edge_runtime.vision.cameras import Capture, Source
+from edge_runtime.inputs.cameras import Capture, Source
+from edge_runtime.learner.learner import Learner
+from edge_runtime.results.status import Link
 from firmware_bridge.panel import Input, Panel, Press
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ class Daemon:
         self._web: WebServer | None = None
 
         self._panels, self._meters, gallery = Panels(settings), Meters(), Gallery()
-        with memory.without_lapack():
+        with process.without_lapack():
             learner.warm_up()
         with suppress(StorageError):  # Names still lead to their classes, unless two have swapped theirs.
             learner.wire(places(settings))
@@ -114,7 +115,7 @@ class Daemon:
                 start("capture", partial(self._capture.run, self._loop.wake, self._lose_source), self._capture.stop)
             else:
                 self._emit(events.Ready())
-            memory.give_back()
+            process.give_back()
             systemd.notify("READY=1")
             self._supervise()
             systemd.notify("STOPPING=1")

@@ -18,7 +18,7 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from edge_runtime.daemon.settings import CONFIRM, UNDO
+from edge_runtime.daemon.config.settings import CONFIRM, UNDO
 from edge_runtime.demo import belt
 from edge_runtime.demo.line import Line
 

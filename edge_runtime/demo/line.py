@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from PIL import Image
 
 from edge_runtime.daemon import events
+from edge_runtime.daemon.config.settings import CONFIRM, UNDO, Parts, Settings
 from edge_runtime.daemon.service import Daemon
-from edge_runtime.daemon.settings import CONFIRM, UNDO, Parts, Settings
 from edge_runtime.demo import belt
 from edge_runtime.errors import EdgeRuntimeError
-from edge_runtime.learner import Learner
-from edge_runtime.vision.cameras.source import Renders, Source
+from edge_runtime.inputs.cameras.source import Renders, Source
+from edge_runtime.learner.learner import Learner
 from firmware_bridge.simulator import SimulatedBoard
 
 BUTTONS = dict(enumerate([*belt.KINDS, CONFIRM, UNDO], 1))

@@ -13,16 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_runtime.daemon.client import RemoteLearner
-from edge_runtime.daemon.config import check_classes
-from edge_runtime.daemon.settings import Settings
+from edge_runtime.daemon.adapters.socket.client import RemoteLearner
+from edge_runtime.daemon.config.loading import check_classes
+from edge_runtime.daemon.config.settings import Settings
 from edge_runtime.doctor.finding import Finding, Person
 from edge_runtime.doctor.wiring import examine_panels
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StorageError
-from edge_runtime.learner import Learner
+from edge_runtime.inputs.cameras import choose_source
+from edge_runtime.inputs.cameras.source import SourceLost
+from edge_runtime.learner.learner import Learner
 from edge_runtime.store.folder import locate, storage_problem
-from edge_runtime.vision.cameras import choose_source
-from edge_runtime.vision.cameras.source import SourceLost
 
 _FRAMES = 15
 

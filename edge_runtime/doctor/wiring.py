@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from edge_runtime.daemon.panels import Panels
-from edge_runtime.daemon.settings import Parts, Settings
+from edge_runtime.daemon.adapters.panels import Panels
+from edge_runtime.daemon.config.settings import Parts, Settings
 from edge_runtime.doctor.finding import Finding, Person
 from edge_runtime.errors import BadInput
 from firmware_bridge.panel import Display, Input, Mood, Press, Pulse

@@ -11,9 +11,9 @@ from edge_runtime.head.prior import Prior, with_constant
 from edge_runtime.head.readout import LogitReadout
 from edge_runtime.head.summary import Summary
 from edge_runtime.lsq import LeastSquares
-from edge_runtime.lsq.drift import Probe
 from edge_runtime.lsq.frozen import FrozenCofactor
 from edge_runtime.lsq.layout import Array
+from edge_runtime.lsq.probe import Probe
 
 
 class AdoptedHead:

@@ -10,9 +10,9 @@ from edge_runtime.head.examples import check_labels, counts_without, named_count
 from edge_runtime.head.readout import Readout
 from edge_runtime.head.summary import Summary
 from edge_runtime.lsq import LeastSquares
-from edge_runtime.lsq.drift import Probe
 from edge_runtime.lsq.frozen import FrozenCofactor
 from edge_runtime.lsq.layout import Array
+from edge_runtime.lsq.probe import Probe
 
 RIDGE = 0.3
 

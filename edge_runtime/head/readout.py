@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from edge_runtime.head.examples import finite_rows, named_counts, unit_rows
 from edge_runtime.lsq.layout import Array
-from edge_runtime.reports import Prediction
+from edge_runtime.results.reports import Prediction
 
 # Without this share of the other classes' scores, 200 good parts against 3 defects reject many good ones.
 RIVAL_SHARE = 0.4

@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from edge_runtime.head.recipe import Recipe
+from edge_runtime.backbones.spec import BackboneSpec
+from edge_runtime.head.config import Recipe
+from edge_runtime.region import Region
 from edge_runtime.store.classes import Identity
-from edge_runtime.vision.region import Region
-from edge_runtime.vision.spec import BackboneSpec
 
 LabelKind = Literal["teach", "press", "relabel", "rename", "merge", "remove", "forget"]
 SettingKind = Literal["region", "window", "budget", "refit", "rollback", "restore"]

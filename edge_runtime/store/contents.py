@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.backbones.backbone import Features
 from edge_runtime.store.database import Database
 from edge_runtime.store.pictures import Pictures
 from edge_runtime.store.records import Optics, Sight, no_example, region_text
 from edge_runtime.store.seals import is_intact, sealed_features
 from edge_runtime.store.settings import Settings
-from edge_runtime.vision.backbone import Features
 
 _FITS = "backbone = :backbone AND region IN ('', :region)"
 

@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.backbones.custom import MAX_DIMENSIONS
 from edge_runtime.errors import BadInput
 from edge_runtime.head.summary import Summary
 from edge_runtime.limits import MAX_CLASSES, MAX_DEVICES, MAX_EXAMPLES, SAMPLE
 from edge_runtime.store import container
 from edge_runtime.store.records import class_name
-from edge_runtime.vision.custom import MAX_DIMENSIONS
 
 # Format 1 is format 2 with no sample. Journals hold both.
 _MAGIC, _FORMATS = b"EDGEFLEE", (1, 2)

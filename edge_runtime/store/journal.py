@@ -5,8 +5,10 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from edge_runtime.backbones.backbone import Features
 from edge_runtime.errors import StorageError
-from edge_runtime.head.recipe import STANDARD
+from edge_runtime.head.config import STANDARD
+from edge_runtime.results.words import count
 from edge_runtime.store import schema, traces
 from edge_runtime.store.changes import Change, Kind
 from edge_runtime.store.contents import Contents
@@ -18,8 +20,6 @@ from edge_runtime.store.records import Edition, Example, Move, Optics, Position,
 from edge_runtime.store.selection import Selection
 from edge_runtime.store.settings import Settings
 from edge_runtime.store.steps import Entry, Steps, net_moves
-from edge_runtime.vision.backbone import Features
-from edge_runtime.words import count
 
 _RECEIPTS = 256
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from edge_runtime.files import write_atomically
-from edge_runtime.health import Summary
+from edge_runtime.results.status import Summary
 from edge_runtime.store.folder import BACKUPS, JOURNAL, NOTE
 
 _BACKUPS_NAMED = 10

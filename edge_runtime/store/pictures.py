@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from edge_runtime.files import sync_folder, write_shared
+from edge_runtime.inputs.originals import StoredPicture
 from edge_runtime.store.database import Database
 from edge_runtime.store.folder import PICTURES
 from edge_runtime.store.records import no_example
-from edge_runtime.vision.originals import StoredPicture
 
 # Up to this size, a second copy costs the flash less than a file's own bookkeeping does.
 _INLINE_BYTES = 8_000

@@ -3,11 +3,11 @@
 import unicodedata
 from dataclasses import dataclass
 
+from edge_runtime.backbones.backbone import Features
 from edge_runtime.errors import BadInput, NotFound
-from edge_runtime.head.recipe import Recipe
-from edge_runtime.vision.backbone import Features
-from edge_runtime.vision.originals import Original
-from edge_runtime.vision.region import Region
+from edge_runtime.head.config import Recipe
+from edge_runtime.inputs.originals import Original
+from edge_runtime.region import Region
 
 MAX_LABEL = 100
 

@@ -11,6 +11,7 @@ import msgspec
 
 from edge_runtime.errors import BadInput, StorageError
 from edge_runtime.files import make_shared_folder, sync_folder
+from edge_runtime.inputs.originals import StoredPicture
 from edge_runtime.store.contribution import Contribution
 from edge_runtime.store.folder import CHECKPOINT, DAMAGED, JOURNAL, PICTURES, SALVAGE, TALLY, scratch_folder, unused
 from edge_runtime.store.journal import Journal
@@ -18,7 +19,6 @@ from edge_runtime.store.pictures import file_name
 from edge_runtime.store.records import region_text
 from edge_runtime.store.seals import is_intact
 from edge_runtime.store.traces import erase_examples
-from edge_runtime.vision.originals import StoredPicture
 
 _EXAMPLE = "SELECT * FROM examples JOIN contents USING (id) WHERE id = ? AND label NOT NULL"
 

@@ -12,11 +12,11 @@ from typing import get_args
 import msgspec
 
 from edge_runtime.errors import BadInput, WrongStep
+from edge_runtime.results.words import count
 from edge_runtime.store.changes import NO_CHANGE, Change, Kind
 from edge_runtime.store.database import Database
 from edge_runtime.store.records import Move
 from edge_runtime.store.seals import is_intact, sealed_json
-from edge_runtime.words import count
 
 # Each holds contributions of up to 11 MB that are no longer in use.
 _MERGES_KEPT = 8

@@ -4,7 +4,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.processes import COMMAND
+from testbed.processes import COMMAND
 
 ROWS = [(1000.5, 10.2), (2000.0, 19.9), (3000.25, 30.3), (4000.0, 39.8), (5000.0, 50.1)]
 CLEAN = "raw,true\n" + "".join(f"{x},{y}\n" for x, y in ROWS)

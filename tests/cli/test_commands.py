@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from edge_runtime.store import folder
-from tests.samples import photographs, save_network
+from testbed.samples import photographs, save_network
 
 
 def test_teach_predict_and_eval(cli, parts):
@@ -86,7 +86,7 @@ def test_the_service_state_comes_before_the_users_own(cli, monkeypatch, tmp_path
 
 def test_a_pulled_model_serves_from_a_copied_folder(cli, parts, tmp_path, monkeypatch):
     shutil.copy(cli("models", "pull", "--json").lines[0]["path"], tmp_path)
-    monkeypatch.delattr("edge_runtime.vision.catalogue._download")
+    monkeypatch.delattr("edge_runtime.backbones.catalogue._download")
     assert [each["name"] for each in cli("models", "--models", tmp_path, "--json").lines if each["pulled"]] == ["fast"]
     assert cli("teach", parts / "train", "--models", tmp_path).status == 0
 

@@ -3,7 +3,7 @@ import select
 import subprocess
 import time
 
-from tests.processes import COMMAND, PATIENCE, ask
+from testbed.processes import COMMAND, PATIENCE, ask
 
 
 def test_the_scripted_operator_teaches_and_a_restart_remembers(state):

@@ -3,10 +3,10 @@ from contextlib import closing
 
 from PIL import Image
 
-from edge_runtime.daemon.settings import Output, Settings
+from edge_runtime.daemon.config.settings import Output, Settings
 from edge_runtime.doctor import Person, examine
 from firmware_bridge.simulator import SimulatedBoard
-from tests.processes import eventually
+from testbed.processes import eventually
 
 
 def test_each_fault_is_found_with_its_fix(cli, tmp_path):

@@ -5,8 +5,8 @@ from PIL import Image
 
 from edge_runtime import Learner
 from edge_runtime.errors import StorageError
-from tests.processes import Running, ask
-from tests.samples import digits, photographs
+from testbed.processes import Running, ask
+from testbed.samples import digits, photographs
 
 DIGITS = digits()
 

@@ -8,12 +8,12 @@ from onnx import helper, numpy_helper
 from PIL import Image
 
 from edge_runtime import Learner
+from edge_runtime.backbones import catalogue
+from edge_runtime.backbones.custom import OwnBackbone
+from edge_runtime.backbones.runtime import onnxruntime
 from edge_runtime.tables.labels import read_labels
-from edge_runtime.vision import catalogue
-from edge_runtime.vision.custom import OwnBackbone
-from edge_runtime.vision.runtime import onnxruntime
-from tests.processes import Monitor, Running
-from tests.samples import photographs, save_network, washers
+from testbed.processes import Monitor, Running
+from testbed.samples import photographs, save_network, washers
 
 NAMES = ["zebra", "apple", "mango"]
 STATED = ["--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from edge_runtime.daemon import config
-from edge_runtime.daemon.panels import Panels
+from edge_runtime.daemon.adapters.panels import Panels
+from edge_runtime.daemon.config import loading
 from edge_runtime.errors import BadInput
 
 RECIPES = sorted((Path(__file__).parents[2] / "deploy").rglob("*.toml"))
@@ -15,15 +15,15 @@ BELT = 'serial = "x"\n[decide]\nmode = "parts"\n[outputs.1]\nclasses = ["scrach"
 def load(tmp_path):
     def load(text, **flags):
         (tmp_path / "c.toml").write_bytes(text.encode())
-        return config.load(tmp_path / "c.toml", flags)
+        return loading.load(tmp_path / "c.toml", flags)
 
     return load
 
 
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.name)
 def test_the_shipped_files_are_valid(path):
-    settings = config.load(path, {})
-    config.check_classes(settings, [])
+    settings = loading.load(path, {})
+    loading.check_classes(settings, [])
     assert settings.source
 
 
@@ -70,7 +70,7 @@ def test_a_mistake_is_named_with_the_way_out(load, text, message):
 
 def test_a_mistyped_class_on_an_output_is_refused(load):
     with pytest.raises(BadInput, match="Did you mean 'scratch'"):
-        config.check_classes(load("safe_output = 1\n" + BELT), ["ok", "scratch"])
+        loading.check_classes(load("safe_output = 1\n" + BELT), ["ok", "scratch"])
 
 
 @pytest.mark.parametrize("typed", ["GPOI17", "gpio17", "17"])

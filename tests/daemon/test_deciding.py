@@ -6,23 +6,23 @@ from PIL import Image, ImageEnhance
 
 from edge_runtime import Learner
 from edge_runtime.daemon import events
-from edge_runtime.daemon.deciding.decider import Eye, Showing, Subject
-from edge_runtime.daemon.deciding.parts import PartWatcher
-from edge_runtime.daemon.deciding.sorter import Sorter
-from edge_runtime.daemon.deciding.steady import EveryFrame, SteadyState
-from edge_runtime.daemon.deciding.visits import VisitWatcher
-from edge_runtime.daemon.gallery import Gallery
-from edge_runtime.daemon.settings import Frames, Output, Parts, Settings, State, Visits
-from edge_runtime.daemon.stage import Stage
-from edge_runtime.daemon.wiring import Wiring
+from edge_runtime.daemon.config.settings import Frames, Output, Parts, Settings, State, Visits
+from edge_runtime.daemon.sorter import Sorter
+from edge_runtime.daemon.spot.current import Stage
+from edge_runtime.daemon.spot.modes.decider import Eye, Showing, Subject
+from edge_runtime.daemon.spot.modes.parts import PartWatcher
+from edge_runtime.daemon.spot.modes.steady import EveryFrame, SteadyState
+from edge_runtime.daemon.spot.modes.visits import VisitWatcher
+from edge_runtime.daemon.spot.recent import Gallery
+from edge_runtime.daemon.spot.routing import Wiring
 from edge_runtime.demo import belt
 from edge_runtime.errors import BadInput
 from edge_runtime.head import Prediction
+from edge_runtime.inputs.cameras import Frame
+from edge_runtime.inputs.originals import Original
 from edge_runtime.store.records import Sight
-from edge_runtime.vision.cameras import Frame
-from edge_runtime.vision.originals import Original
 from firmware_bridge.panel import Display, Mood, Pulse
-from tests.samples import photographs, washers
+from testbed.samples import photographs, washers
 
 TEMPLE, FLOWER = (image.resize((320, 240)) for image in photographs())
 EMPTY = Image.new("RGB", (320, 240), (44, 62, 58))

@@ -10,12 +10,12 @@ import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from edge_runtime import Learner
-from edge_runtime.daemon import addresses
-from edge_runtime.daemon.mqtt import FleetLink
-from edge_runtime.daemon.settings import Mqtt, Settings
-from tests.broker import Broker
-from tests.processes import Running, ask, eventually
-from tests.samples import noise, save_network
+from edge_runtime.daemon.adapters.mqtt import FleetLink
+from edge_runtime.daemon.config import addresses
+from edge_runtime.daemon.config.settings import Mqtt, Settings
+from testbed.broker import Broker
+from testbed.processes import Running, ask, eventually
+from testbed.samples import noise, save_network
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ import jinja2
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from edge_runtime.daemon.mqtt.commands import MAX_RATE, Commands
-from edge_runtime.daemon.mqtt.discovery import Topics
-from tests.broker import Broker
-from tests.processes import Monitor, Running, ask, eventually, replace_picture
-from tests.samples import photographs
+from edge_runtime.daemon.adapters.mqtt.commands import MAX_RATE, Commands
+from edge_runtime.daemon.adapters.mqtt.discovery import Topics
+from testbed.broker import Broker
+from testbed.processes import Monitor, Running, ask, eventually, replace_picture
+from testbed.samples import photographs
 
 TEMPLE, FLOWER = photographs()
 AWKWARD = '<b>"a/b"#+{{ 1 }}'

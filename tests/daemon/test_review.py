@@ -1,10 +1,10 @@
 import numpy as np
 
-from edge_runtime.daemon.deciding.decider import Subject
-from edge_runtime.daemon.drift import LOOKS, RECENT, DriftWatch
-from edge_runtime.daemon.review import GROUPS, LOOK_ALIKES, ReviewQueue
+from edge_runtime.daemon.spot.drift import LOOKS, RECENT, DriftWatch
+from edge_runtime.daemon.spot.modes.decider import Subject
+from edge_runtime.daemon.spot.review import GROUPS, LOOK_ALIKES, ReviewQueue
 from edge_runtime.head import Prediction
-from tests.samples import digits
+from testbed.samples import digits
 
 DIGITS = digits()
 KNOWN, STRANGE = Prediction("a", "a", 1, {}, 0), Prediction(None, "a", 0, {}, 3)

@@ -10,15 +10,15 @@ from contextlib import closing
 import pytest
 
 from edge_runtime import Learner
+from edge_runtime.backbones.backbone import Backbone
 from edge_runtime.daemon import service
-from edge_runtime.daemon.settings import Output, Parts, Settings
+from edge_runtime.daemon.config.settings import Output, Parts, Settings
 from edge_runtime.errors import StateBusy
-from edge_runtime.vision.backbone import Backbone
-from edge_runtime.vision.cameras import CameraOptions, choose_source
+from edge_runtime.inputs.cameras import CameraOptions, choose_source
 from firmware_bridge.messages import checked
 from firmware_bridge.simulator import SimulatedBoard
-from tests.processes import COMMAND, Monitor, Running, ask, eventually, replace_picture
-from tests.samples import photographs
+from testbed.processes import COMMAND, Monitor, Running, ask, eventually, replace_picture
+from testbed.samples import photographs
 
 TEMPLE, FLOWER = photographs()
 BUTTONS = ["--button", "1=temple", "--button", "2=flower", "--button", "3=:undo", "--button", "4=:confirm"]

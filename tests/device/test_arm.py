@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from tests.processes import ask
-from tools.rigs import arm
-from tools.rigs.debian import CLONE
+from testbed.processes import ask
+from testbed.rigs import arm
+from testbed.rigs.debian import CLONE
 
 pytestmark = pytest.mark.device
 
@@ -16,9 +16,9 @@ CORE = [
     "lsq/test_linear.py",
     "head",
     "bridge",
-    "vision/test_pictures.py",
-    "vision/test_backbones.py",
-    "test_learner.py",
+    "inputs/test_pictures.py",
+    "backbones/test_backbones.py",
+    "learner/test_learner.py",
 ]
 
 

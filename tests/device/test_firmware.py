@@ -12,10 +12,10 @@ from PIL import Image
 from edge_runtime import Learner
 from edge_runtime.demo import belt
 from firmware_bridge.messages import Checked, LineReader
-from tests.processes import Running, ask, replace_picture
-from tests.samples import encoded
-from tests.webcam import serving
-from tools.rigs import uno
+from testbed.processes import Running, ask, replace_picture
+from testbed.rigs import uno
+from testbed.samples import encoded
+from testbed.webcam import serving
 
 pytestmark = pytest.mark.device
 

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tools.rigs.debian import CLONE, call, install
+from testbed.rigs.debian import CLONE, call, install
 
 pytestmark = pytest.mark.device
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.processes import Running, ask, eventually
-from tools.rigs.debian import CACHE, call, install
+from testbed.processes import Running, ask, eventually
+from testbed.rigs.debian import CACHE, call, install
 
 pytestmark = pytest.mark.device
 

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from tests.processes import eventually
-from tests.samples import save_network
-from tools.rigs.guest import Guest
+from testbed.processes import eventually
+from testbed.rigs.guest import Guest
+from testbed.samples import save_network
 
 pytestmark = pytest.mark.device
 
@@ -18,7 +18,7 @@ CAMERA = "modprobe vivid node_types=1 num_inputs=1 input_types=0"
 # Makes the network hang for as long as a file exists.
 HANG = """
 import os, time
-from edge_runtime.vision.backbone import Backbone
+from edge_runtime.backbones.backbone import Backbone
 features = Backbone.features
 def hanging(*arguments):
     while os.path.exists("/run/hang"):

@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits
 
 from edge_runtime.errors import BadInput
 from edge_runtime.head import Head
-from tests.samples import solved_scores
+from testbed.samples import solved_scores
 from tools.bench.accuracy import evaluate
 
 NAMES = st.sampled_from("abcde")

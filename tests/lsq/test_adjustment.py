@@ -8,7 +8,7 @@ from edge_runtime.errors import BadInput
 from edge_runtime.lsq import Adjustment
 from examples import beam, homography, resection
 from examples.comparison import compare, solve_directly
-from tests.samples import photographs
+from testbed.samples import photographs
 from tools.coverage_of_intervals import coverage
 
 

@@ -19,7 +19,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-SCENES = runpy.run_path(str(Path(__file__).parents[1] / "scenes.py"))
+SCENES = runpy.run_path(str(Path(__file__).parents[2] / "testbed" / "scenes.py"))
 
 
 def main(commit, target):
@@ -114,8 +114,9 @@ def adopted(state):
 
 def region(state):
     """Format 1 gets enough faint textures for a refit."""
-    from edge_runtime import Learner
     from edge_runtime.vision.region import Region
+
+    from edge_runtime import Learner
 
     with opened(state) as learner:
         learner.set_region(Region(*SCENES["SPOT"]))

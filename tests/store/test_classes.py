@@ -6,8 +6,8 @@ from contextlib import suppress
 from edge_runtime import Learner
 from edge_runtime.errors import BadInput
 from edge_runtime.store.classes import Reference
-from tests.processes import ask
-from tests.samples import digits
+from testbed.processes import ask
+from testbed.samples import digits
 
 DIGITS = digits()
 

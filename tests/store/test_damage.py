@@ -9,10 +9,10 @@ import pytest
 
 from edge_runtime import Learner
 from edge_runtime.errors import BackboneError, EdgeRuntimeError, StateDamaged
+from edge_runtime.region import Region
 from edge_runtime.store import notes
 from edge_runtime.store.salvage import salvage
-from edge_runtime.vision.region import Region
-from tests.samples import digits, save_digit_reader
+from testbed.samples import digits, save_digit_reader
 
 DIGITS = digits()
 

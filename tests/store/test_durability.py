@@ -12,7 +12,7 @@ import pytest
 from edge_runtime import Learner
 from edge_runtime.errors import StateDamaged, StorageError
 from edge_runtime.store.salvage import salvage
-from tests.samples import noise, photographs, save_network
+from testbed.samples import noise, photographs, save_network
 from tools.powercut import check
 
 DAMAGE = {

@@ -12,12 +12,12 @@ import pytest
 
 from edge_runtime import Learner
 from edge_runtime.errors import BadInput, StorageError
+from edge_runtime.region import WHOLE, Region
 from edge_runtime.store import schema
 from edge_runtime.store.classes import Reference
-from edge_runtime.vision.region import WHOLE, Region
-from tests.processes import ask
-from tests.samples import answer_to_frame, files_with, look_at_frame, noise, press
-from tests.scenes import FAINT, NUDGED, SPOT, texture_frame
+from testbed.processes import ask
+from testbed.samples import answer_to_frame, files_with, look_at_frame, noise, press
+from testbed.scenes import FAINT, NUDGED, SPOT, texture_frame
 
 IN_BOTH = "plain", "own", "adopted", "region", "killed", "forgetting"
 STATES = [(1, name) for name in IN_BOTH] + [(2, name) for name in (*IN_BOTH, "fleet", "moved", "mixed")]

@@ -1,8 +1,8 @@
 import httpx
 import pytest
 
-from tests.processes import Running
-from tests.samples import photographs
+from testbed.processes import Running
+from testbed.samples import photographs
 
 TOKEN = "a-token-for-the-tests"
 

@@ -11,9 +11,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis.errors import Unsatisfiable
 from prometheus_client.parser import text_string_to_metric_families
 
-from edge_runtime.daemon.web import guard, server
-from tests.processes import Running, ask, eventually, replace_picture
-from tests.samples import encoded, photographs
+from edge_runtime.daemon.adapters.web import guard, server
+from testbed.processes import Running, ask, eventually, replace_picture
+from testbed.samples import encoded, photographs
 from tools.load import storm
 
 TEMPLE, FLOWER = photographs()

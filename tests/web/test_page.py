@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from edge_runtime.demo import belt
-from tests.processes import ask, replace_picture
-from tests.samples import encoded, photographs, washers
+from testbed.processes import ask, replace_picture
+from testbed.samples import encoded, photographs, washers
 
 TEMPLE, FLOWER = photographs()
 AWKWARD = '<b>"a/b"#+'

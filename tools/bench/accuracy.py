@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from edge_runtime.backbones.catalogue import manifest
 from edge_runtime.head import Head
 from edge_runtime.head.examples import unit_rows
-from edge_runtime.vision.catalogue import manifest
 from tools.features import features_of, labelled
 
 DRAWS = 30

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import httpx
 from PIL import Image, ImageChops
 
-from tests.webcam import serving
+from testbed.webcam import serving
 from tools.bench.pictures import photograph
 from tools.bench.station import scratch, station, stocked, usage
 

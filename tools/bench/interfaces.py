@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import partial
 
 from edge_runtime import Learner
-from tests.processes import ask, eventually
+from testbed.processes import ask, eventually
 from tools.bench.pictures import photograph
 from tools.bench.station import scratch, station, stocked
 from tools.bench.timing import duration

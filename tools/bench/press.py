@@ -11,9 +11,9 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from edge_runtime import Learner
+from edge_runtime.daemon.config.settings import Frames, Settings
 from edge_runtime.daemon.service import Daemon
-from edge_runtime.daemon.settings import Frames, Settings
-from edge_runtime.vision.cameras.source import Encoded, Source
+from edge_runtime.inputs.cameras.source import Encoded, Source
 from tools.bench.pictures import photograph
 from tools.bench.station import scratch
 from tools.bench.timing import Result, race, unit_rows

@@ -6,7 +6,7 @@ import sys
 import time
 from functools import partial
 
-from tests.processes import COMMAND, Running
+from testbed.processes import COMMAND, Running
 from tools.bench.pictures import photograph
 from tools.bench.station import scratch, stocked
 from tools.bench.timing import Result, race

@@ -15,8 +15,8 @@ import numpy as np
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from edge_runtime import Learner
-from tests.broker import Broker
-from tests.processes import Monitor, Running
+from testbed.broker import Broker
+from testbed.processes import Monitor, Running
 from tools.bench.timing import unit_rows
 from tools.states import fill
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
-from edge_runtime.adoption import probe_pictures
 from edge_runtime.head.adopted import AdoptedHead
 from edge_runtime.head.prior import Prior
+from edge_runtime.learner.adoption import probe_pictures
 from tools.features import features_of, labelled, load_backbone
 from tools.reproduce.training import Softmax, accuracy
 

@@ -5,7 +5,7 @@ from PIL import Image, ImageEnhance
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from edge_runtime.daemon.drift import DriftWatch
+from edge_runtime.daemon.spot.drift import DriftWatch
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.readout import log_odds
 from tools.features import features_of, load_backbone

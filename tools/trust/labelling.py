@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from edge_runtime.daemon.deciding.decider import Subject
-from edge_runtime.daemon.review import ReviewQueue
+from edge_runtime.backbones.catalogue import manifest
+from edge_runtime.daemon.spot.modes.decider import Subject
+from edge_runtime.daemon.spot.review import ReviewQueue
 from edge_runtime.head import Head
-from edge_runtime.vision.catalogue import manifest
 from tools.states import sight_of, taught
 from tools.trust.data import balanced, mean_of
 

@@ -1,0 +1,100 @@
+"""Runs a backbone on pictures."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from edge_runtime.backbones import runtime
+from edge_runtime.errors import BackboneError, BadInput
+from edge_runtime.inputs import pictures
+from edge_runtime.inputs.originals import StoredPicture
+from edge_runtime.inputs.preprocessing import Preprocessing
+from edge_runtime.region import WHOLE, Region
+
+Features = NDArray[np.float32]
+
+STAGES = "earlier_stages"
+"""A built-in backbone's second output, which a refit may add to the features."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class View:
+    """A decoded picture, and the pixels of it that the network sees."""
+
+    image: Image.Image
+    pixels: NDArray[np.uint8]
+    seen_by: str
+
+    @property
+    def digest(self) -> bytes:
+        """The same for the same picture, whatever its file's name, format or metadata."""
+        return hashlib.sha256(self.pixels.data).digest()[:16]
+
+
+def default_threads() -> int:
+    """Small networks gain nothing from more than four."""
+    return min(4, len(os.sched_getaffinity(0)))
+
+
+class Backbone:
+    """Any number of threads may use it at once."""
+
+    def __init__(
+        self,
+        graph: Path | bytes,
+        preprocessing: Preprocessing,
+        threads: int | None = None,
+        provider: str = "cpu",
+        engines: Path | None = None,
+        fingerprint: str = "",
+    ) -> None:
+        self.graph, self.preprocessing, self.fingerprint = graph, preprocessing, fingerprint
+        self.session = runtime.open_session(graph, threads or default_threads(), provider, engines)
+        self.provider = runtime.provider_of(self.session)
+        self._input = self.session.get_inputs()[0].name
+        first, *others = (each.name for each in self.session.get_outputs())
+        self._outputs = [first, *(name for name in others if name == STAGES)]
+
+    def view(self, picture: pictures.Picture, region: Region = WHOLE) -> View:
+        image = pictures.decode(picture, region.frame_size(self.preprocessing.size))
+        return View(image, self.preprocessing.resize(image, region), self.fingerprint)
+
+    def blank(self) -> View:
+        """Something to try the network on."""
+        return self.view(Image.radial_gradient("L"))
+
+    def features(self, view: View) -> Features:
+        return self.features_of(view.pixels)
+
+    def look_again(self, picture: StoredPicture, region: Region | None) -> Features | None:
+        """A stored frame's region, or a whole file. None if that would give worse features than a live look."""
+        if not picture.supports(region, self.preprocessing.size):
+            return None
+        try:
+            view = self.view(picture.jpeg, region or WHOLE)
+        except BadInput:  # Lost in a repair, or damaged in a format that had no checksum for it.
+            return None
+        return self.features(view)
+
+    def features_of(self, pixels: NDArray[np.uint8]) -> Features:
+        """The main features, followed by the earlier stages if there are any."""
+        output, *stages = (np.asarray(each, dtype=np.float32) for each in self.outputs(pixels))
+        if (axis := self.preprocessing.feature_axis(output.shape)) is not None:
+            output = np.moveaxis(output, axis, 0).reshape(output.shape[axis], -1).mean(axis=1)
+        features = np.concatenate([output, *stages], axis=None)
+        if not np.isfinite(features).all():
+            raise BadInput("The backbone gives NaN or infinity for this picture. Check its preprocessing.")
+        return features
+
+    def outputs(self, pixels: NDArray[np.uint8]) -> list[NDArray[np.generic]]:
+        # One picture a run: in int8 the scales come from the whole batch, so its company would change it.
+        tensor = self.preprocessing.tensor(pixels)
+        try:
+            return list(self.session.run(self._outputs, {self._input: tensor}))
+        except Exception as error:  # ONNX Runtime's errors share no base.
+            raise BackboneError(f"The backbone cannot run on {self.preprocessing}: {error}") from error

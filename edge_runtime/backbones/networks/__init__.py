@@ -1,0 +1,17 @@
+"""Writes the built-in backbones as ONNX graphs, straight from their published weights."""
+
+import onnx
+
+from edge_runtime.backbones.backbone import STAGES
+from edge_runtime.backbones.networks import dinov2, mobilenet, resnet
+from edge_runtime.backbones.networks.graph import Graph, Weights
+
+_ARCHITECTURES = {"dinov2": dinov2.write, "mobilenetv3": mobilenet.write, "resnet18": resnet.write}
+
+
+def build(architecture: str, weights: Weights, side: int, widths: tuple[int, int], *, int8: bool) -> onnx.ModelProto:
+    """A graph from N × 3 × side × side normalised pictures to features, and earlier stages of unit length."""
+    graph = Graph(weights, side, int8=int8)
+    features, stages = _ARCHITECTURES[architecture](graph)
+    joined = graph.unit(graph.op("Concat", *map(graph.unit, stages), axis=1))
+    return graph.model({"features": (features, widths[0]), STAGES: (joined, widths[1])})

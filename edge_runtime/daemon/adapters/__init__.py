@@ -1,0 +1,1 @@
+"""The ways into the daemon: the command socket, HTTP, MQTT, and panels of buttons."""

@@ -1,0 +1,119 @@
+"""Keeps a broker's retained messages equal to the daemon's state."""
+
+import json
+import socket
+import threading
+import time
+from dataclasses import asdict
+
+from paho.mqtt.client import MQTTMessage
+
+from edge_runtime.daemon.adapters.mqtt.commands import Commands
+from edge_runtime.daemon.adapters.mqtt.connection import Connection
+from edge_runtime.daemon.adapters.mqtt.discovery import Topics
+from edge_runtime.daemon.config.addresses import Broker
+from edge_runtime.daemon.presses import Presses
+from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.head.readout import NO_ANSWER
+
+# Changes that come faster than this are merged, and the latest is sent.
+_PAUSE = 0.05
+
+
+class MqttBridge:
+    """Other threads only set a flag, so no broker can slow them.
+
+    Nothing is queued while the broker is away: on each connection, everything is sent as it is then.
+    """
+
+    def __init__(self, desk: Desk, presses: Presses, broker: Broker) -> None:
+        self._desk, self._settings = desk, desk.settings.mqtt
+        self._topics = Topics(desk.settings.name or socket.gethostname(), self._settings.discovery_prefix)
+        self.name = str(broker)
+        self._connection = Connection(broker, self._settings, self._topics.node, self._connected, self._received)
+        self._client = self._connection.client
+        self._client.will_set(self._topics.availability, "offline", qos=1, retain=True)
+        self._commands = Commands(desk, presses, self._topics, self._client.publish)
+        self._changed, self._stopped = threading.Event(), threading.Event()
+        self._lock = threading.Lock()
+        self._sent: dict[str, object] = {}
+        self._entities: dict[str, str] = {}
+        self._on_broker: set[str] = set()  # Entities, some perhaps from before a restart.
+        desk.gallery.changes.subscribe(self._changed.set)
+
+    @property
+    def problem(self) -> str | None:
+        return self._connection.problem
+
+    def run(self) -> None:
+        with self._connection:
+            while self._changed.wait() and not self._stopped.is_set():
+                self._changed.clear()
+                if self._client.is_connected():
+                    self._synchronise()
+                self._stopped.wait(_PAUSE)
+            self._client.publish(self._topics.availability, "offline", retain=True)  # A clean end sends no will.
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._changed.set()
+
+    def _connected(self) -> None:
+        topics = self._topics
+        # At QoS 0 a broker never delivers a command twice.
+        self._client.subscribe(
+            [(each, 0) for each in (topics.teach, topics.undo, topics.command, topics.birth, topics.own_entities)]
+        )
+        self._send_everything()
+
+    def _received(self, message: MQTTMessage) -> None:
+        topics = self._topics
+        if message.topic in (topics.teach, topics.undo, topics.command):
+            self._commands.receive(message.topic, bytes(message.payload), retained=message.retain, now=time.monotonic())
+        elif message.topic == topics.birth:
+            if message.payload == b"online":
+                self._send_everything()
+        elif message.retain:
+            with self._lock:
+                self._on_broker.add(message.topic)
+            self._changed.set()
+
+    def _send_everything(self) -> None:
+        with self._lock:
+            self._sent.clear()
+        self._changed.set()
+
+    def _synchronise(self) -> None:
+        desk, topics = self._desk, self._topics
+        edition, available, showing = desk.stage.edition, desk.stage.available, desk.stage.showing
+        identities, was_behind = desk.learner.model.classes.by_name, self._client.want_write()
+        classes = {name: identities[name].key if name in identities else name for name in desk.classes()}
+        prediction, subject = showing.prediction or NO_ANSWER, showing.subject
+        with self._lock:
+            if self._is_new("entities", classes):
+                self._entities = topics.entities(classes, pictures=self._settings.pictures)
+                self._on_broker |= self._entities.keys()
+            for topic in self._on_broker - self._entities.keys():
+                self._client.publish(topic, b"", retain=True)
+                self._on_broker.remove(topic)
+                self._sent.pop(topic, None)
+            for topic, entity in self._entities.items():
+                if self._is_new(topic, entity):
+                    self._client.publish(topic, entity, retain=True)
+            # News is another answer, part or visit, or a new head's view of the frame. Jitter is not.
+            if self._is_new("state", (edition, available)):
+                # While the broker is not taking what we send, pictures must not pile up.
+                if self._settings.pictures and subject and not was_behind:
+                    self._client.publish(topics.picture, subject.sight.original.preview)
+                state = asdict(prediction) | {"frame": subject and subject.id}
+                self._client.publish(topics.state, json.dumps(state), retain=True)
+            if self._is_new("drift", ((drift := desk.drift.drift).input, drift.corrections)):
+                self._client.publish(topics.drift, json.dumps(asdict(drift)), retain=True)
+            availability = "online" if available or not desk.has_camera else "offline"
+            if self._is_new("availability", availability):
+                self._client.publish(topics.availability, availability, retain=True)
+
+    def _is_new(self, key: str, value: object) -> bool:
+        is_new = key not in self._sent or self._sent[key] != value
+        self._sent[key] = value
+        return is_new

@@ -1,0 +1,87 @@
+"""Turns messages into presses, so that none counts twice."""
+
+import json
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+import msgspec
+
+from edge_runtime.daemon.adapters.mqtt.discovery import Topics
+from edge_runtime.daemon.presses import Job, Origin, Presses, Reversal
+from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.errors import BadInput
+from edge_runtime.store.classes import Reference
+from edge_runtime.store.records import class_name
+
+# A plain message has no id, so the same one again within this time is taken for a repeat.
+REPEAT_WINDOW = 2.0
+
+_MAX_PAYLOAD = 2048
+
+# In any one second. Past this a command is refused, and past twice this it gets no answer either.
+MAX_RATE = 200
+
+
+class Command(msgspec.Struct, forbid_unknown_fields=True):
+    id: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
+    label: str | None = None
+    frame: str | None = None
+    undo: bool = False
+    redo: bool = False
+    step: Annotated[int, msgspec.Meta(ge=1, le=2**53)] | None = None
+
+
+class Commands:
+    def __init__(self, desk: Desk, presses: Presses, topics: Topics, publish: Callable[[str, str], object]) -> None:
+        self._desk, self._presses, self._topics, self._publish = desk, presses, topics, publish
+        self._last: tuple[str, bytes] | None = None
+        self._last_at = -math.inf
+        self._second, self._count = 0, 0
+
+    def receive(self, topic: str, payload: bytes, *, retained: bool, now: float) -> None:
+        # A retained command comes again at every connection, and an empty message only clears one.
+        if retained or not payload:
+            return
+        self._second, self._count = int(now), 1 + self._count * (int(now) == self._second)
+        if self._count > 2 * MAX_RATE:
+            return
+        try:
+            command = self._parse(topic, payload)
+        except (ValueError, msgspec.DecodeError) as error:
+            self._answer(None, False, str(error))
+            return
+        if self._count > MAX_RATE:
+            self._answer(command.id or None, False, f"more than {MAX_RATE} commands a second; send them more slowly")
+            return
+        if not command.id:
+            is_repeat = (topic, payload) == self._last and now - self._last_at < REPEAT_WINDOW
+            self._last, self._last_at = (topic, payload), now
+            if is_repeat:
+                self._answer(None, False, "the same command has just been given")
+                return
+        receipt = f"mqtt/{command.id}" if command.id else None
+        origin = Origin(partial(self._answer, command.id or None), receipt)
+        self._presses.order(origin, lambda: self._bind(command, now))
+
+    def _parse(self, topic: str, payload: bytes) -> Command:
+        if len(payload) > _MAX_PAYLOAD:
+            raise BadInput(f"A command has at most {_MAX_PAYLOAD} bytes.")
+        if topic == self._topics.undo:
+            return Command("", undo=True)
+        if topic == self._topics.teach:
+            return Command("", label=payload.decode())
+        command = msgspec.json.decode(payload, type=Command)
+        if command.undo + command.redo + (command.label is not None) != 1:
+            raise BadInput("A command has one of a label, undo and redo.")
+        return command
+
+    def _bind(self, command: Command, now: float) -> Job:
+        if command.label is None:
+            return Reversal(command.redo, command.step)
+        subject = self._desk.gallery.find(command.frame) if command.frame else self._desk.stage.seen_at(now)[0]
+        return subject, Reference(class_name(command.label))
+
+    def _answer(self, id_: str | None, counted: bool, words: str) -> None:
+        self._publish(self._topics.result, json.dumps({"id": id_, "ok": counted, "detail": words}))

@@ -1,0 +1,16 @@
+"""What an exchange through a broker needs of a learner."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from edge_runtime.results.reports import Export, Fleet, Meeting, Merged
+
+
+class Sharer(Protocol):
+    """A learner's `fleet`, whether it is in this process or in the daemon."""
+
+    def status(self) -> Fleet: ...
+    def export(self, name: str | None) -> Export: ...
+    def merge(self, contributions: Sequence[bytes], automatic: bool) -> list[Merged | str]: ...
+    def note_meeting(self, meeting: Meeting | None) -> None: ...
+    def hear_of(self, revision: int) -> bool: ...

@@ -1,0 +1,1 @@
+"""How commands reach a running daemon, over a Unix socket in the state folder."""

@@ -1,0 +1,106 @@
+"""Puts the routes together, behind the guard."""
+
+from concurrent.futures import Executor
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response, Security
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from edge_runtime.daemon.adapters.web import reviewing, shapes, teaching, watching
+from edge_runtime.daemon.adapters.web.guard import PAGE, SIGN_IN, Guard, refusal
+from edge_runtime.daemon.adapters.web.keys import Keys
+from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound, StateBusy, StorageError, WrongStep
+from edge_runtime.results.status import Summary
+
+_STATUSES = {BadInput: 400, NotFound: 404, WrongStep: 409, StateBusy: 409, StorageError: 507, EdgeRuntimeError: 500}
+
+_SESSION_SECONDS = 365 * 24 * 3600
+
+
+def build(desk: Desk, keys: Keys, workers: Executor) -> ASGIApp:
+    # FastAPI's own documentation pages load scripts from another site.
+    app = FastAPI(
+        title="edge-runtime",
+        version=version("edge-runtime"),
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": shapes.Problem}},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    for error, status in _STATUSES.items():
+        app.add_exception_handler(error, partial(_explain, status))
+    app.add_exception_handler(RequestValidationError, _explain_invalid)
+    app.include_router(_public_routes(keys))
+    described = [Security(HTTPBearer(auto_error=False))]  # The guard enforces it.
+    for router in (
+        _own_routes(desk, keys),
+        watching.routes(desk),
+        teaching.routes(desk, workers),
+        reviewing.routes(desk),
+    ):
+        app.include_router(router, dependencies=described)
+    app.mount("/page", StaticFiles(directory=PAGE))
+    return Guard(app, keys)
+
+
+def _public_routes(keys: Keys) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/healthz")
+    async def alive() -> dict[str, bool]:
+        return {"ok": True}
+
+    @router.get("/signin", response_class=HTMLResponse)
+    async def sign_in_page() -> str:
+        return SIGN_IN
+
+    @router.post("/signin", status_code=204)
+    async def sign_in(body: shapes.SignIn, request: Request) -> Response:
+        """Trade the token, or the code of a link, for a session cookie."""
+        if not (session := keys.open_session(body.key.strip())):
+            return refusal(401, "That link was used or is too old, or the token is wrong. Run `edge-runtime link`.")
+        response = Response(status_code=204)
+        secure = request.headers.get("origin", "").startswith("https:")
+        response.set_cookie(keys.cookie, session, _SESSION_SECONDS, httponly=True, samesite="lax", secure=secure)
+        return response
+
+    return router
+
+
+def _own_routes(desk: Desk, keys: Keys) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(PAGE / "index.html")
+
+    @router.get("/api/status")
+    def status() -> Summary:
+        return desk.summary()
+
+    @router.get("/metrics", response_class=PlainTextResponse)
+    def metrics() -> Response:
+        text = desk.meters.exposition(desk.learner.model.readout.counts, desk.health())
+        return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")
+
+    @router.post("/api/signout", status_code=204)
+    async def sign_out(response: Response) -> None:
+        response.delete_cookie(keys.cookie)
+
+    return router
+
+
+async def _explain(status: int, _request: Request, error: Exception) -> Response:
+    return refusal(status, str(error))
+
+
+async def _explain_invalid(_request: Request, error: Any) -> Response:
+    """Without the input, which FastAPI would repeat, and which may be the token."""
+    return refusal(422, "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5]))

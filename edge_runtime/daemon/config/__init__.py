@@ -1,0 +1,1 @@
+"""The daemon's settings, and how they are read and checked."""

@@ -1,6 +1,0 @@
-"""MQTT: decisions and commands, discovery for Home Assistant, and fleets."""
-
-from edge_runtime.daemon.mqtt.bridge import MqttBridge
-from edge_runtime.daemon.mqtt.fleet import FleetLink
-
-__all__ = ["FleetLink", "MqttBridge"]

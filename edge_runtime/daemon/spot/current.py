@@ -1,0 +1,135 @@
+"""What people are shown now, and what they were shown a moment ago, when they pressed."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from edge_runtime.daemon import events
+from edge_runtime.daemon.spot.modes.decider import Showing, Subject
+from edge_runtime.daemon.spot.recent import Gallery
+from edge_runtime.daemon.spot.routing import Wiring
+from edge_runtime.errors import BadInput
+from edge_runtime.head import Prediction
+from firmware_bridge.panel import Display, Mood
+
+# With no frame dealt with for this long, the decision is withdrawn.
+STALE = 3.0
+
+# How far back a press may reach. The firmware repeats one for this long.
+_MEMORY = 10.0
+
+_NOTHING = Showing(None, None)
+
+
+class Stage:
+    """Any thread may call it. Times are arguments."""
+
+    def __init__(
+        self, wiring: Wiring, show: Callable[[Display], None], emit: events.Emit, gallery: Gallery, now: float
+    ) -> None:
+        self.wiring, self._show, self._emit, self._gallery = wiring, show, emit, gallery
+        self._lock = threading.Lock()
+        self._history: deque[tuple[float, Showing]] = deque([(-math.inf, _NOTHING)])
+        self._display: Display | None = None
+        self._fresh_at, self._lost_at = now, -math.inf
+        self._ready = False
+        self._told: tuple[str | None, str | None] | None = None
+        self.edition = 0
+        """Rises when the decision changes, or is made again. Another frame with the same answer is neither."""
+        self.available = False
+        self.problem: str | None = None
+        self._update(now)
+
+    @property
+    def showing(self) -> Showing:
+        return self._history[-1][1]
+
+    def present(self, showing: Showing | None, frame_at: float, now: float) -> None:
+        """A frame from `frame_at` was dealt with. `showing` is None if that changed nothing."""
+        with self._lock:
+            if now - frame_at > STALE or frame_at <= self._lost_at:
+                return
+            self._fresh_at = frame_at
+            if showing:
+                self._record(showing, now)
+            if not self.available:
+                self.available = True
+                if self.problem:
+                    self.problem = None
+                    self._emit(events.Available())
+                if not self._ready:
+                    self._ready = True
+                    self._emit(events.Ready())
+                self._gallery.changes.announce()
+            if showing and showing.subject and (prediction := showing.prediction):
+                if is_news := showing.is_new or self._told != (prediction.label, prediction.best):
+                    self._emit(events.Decided.of(prediction))
+                self._told = prediction.label, prediction.best
+                self.edition += is_news or showing.is_revised
+                self._gallery.add(showing.subject, prediction, self.wiring.model.classes, is_news=is_news)
+            elif showing:
+                self.edition += 1
+                self._gallery.changes.announce()
+            self._update(now)
+
+    def lose(self, reason: str, now: float) -> None:
+        with self._lock:
+            self._lose(reason, now)
+
+    def check(self, reason: str, now: float) -> None:
+        """Become unavailable, for this reason, if frames have stopped."""
+        with self._lock:
+            if not self.problem and now - self._fresh_at > STALE:
+                self._lose(reason, now)
+
+    def seen_at(self, at: float) -> tuple[Subject, Prediction]:
+        """What was showing when a button went down."""
+        with self._lock:
+            self.require_available()
+            showing = next((each for since, each in reversed(self._history) if since <= at), None)
+        if not showing:
+            raise BadInput("the frame of that press is gone")
+        if not (showing.subject and showing.prediction):
+            raise BadInput("nothing was showing at that moment")
+        if at > showing.until:
+            raise BadInput("too late for what was last shown")
+        return showing.subject, showing.prediction
+
+    def require_available(self) -> None:
+        if not self.available:
+            raise BadInput("the camera is unavailable")
+
+    def _lose(self, reason: str, now: float) -> None:
+        self._lost_at = now
+        if not self.problem:
+            self._record(_NOTHING, now)
+            self.available, self._told = False, None
+            self._emit(events.Unavailable(reason))
+            self._update(now)
+        if reason != self.problem:
+            self.problem = reason
+            self._gallery.changes.announce()
+
+    def _record(self, showing: Showing, now: float) -> None:
+        self._history.append((now, showing))
+        while self._history[1][0] < now - _MEMORY:
+            self._history.popleft()
+
+    def _update(self, now: float) -> None:
+        wiring, showing = self.wiring, self.showing
+        if not self.available:
+            # On a belt the safe output is pulsed for each part instead.
+            display = Display(outputs=frozenset() if wiring.settings.mode == "parts" else wiring.outputs_for(None))
+        elif not showing.prediction or now > showing.until:
+            display = Display(Mood.SURE)
+        else:
+            label = showing.prediction.label
+            display = Display(
+                Mood.UNKNOWN if label is None else Mood.SURE,
+                wiring.lights_for(label),
+                wiring.outputs_for(label) if showing.holds_outputs else frozenset(),
+            )
+        if display != self._display:
+            self._display = display
+            self._show(display)

@@ -1,0 +1,113 @@
+"""What every way to decide works with, and what it gives."""
+
+import math
+import secrets
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from edge_runtime.backbones.backbone import Features
+from edge_runtime.daemon.events import Event
+from edge_runtime.head import Prediction
+from edge_runtime.inputs.cameras import Frame
+from edge_runtime.learner.snapshot import Model
+from edge_runtime.store.classes import Reference
+from edge_runtime.store.records import Sight
+
+Thumbnail = NDArray[np.float32]
+
+_THUMBNAIL = 48, 48
+
+
+class Eye:
+    """One model. A new one is made whenever the model changes."""
+
+    def __init__(self, model: Model, timed: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+        self.model, self._timed = model, timed
+        self._unencoded: list[Sight] = []
+
+    def look(self, frame: Frame) -> Sight:
+        model = self.model
+        with self._timed():
+            image = frame.render(model.region.frame_size(model.backbone.preprocessing.size))
+            self._unencoded.append(sight := model.look_at_frame(image, frame.jpeg))
+        return sight
+
+    def keep_frames(self) -> bool:
+        """Once the decisions are out: encode the frames that were looked at, since raw ones are too large to hold.
+
+        Returns whether there were any.
+        """
+        sights, self._unencoded = self._unencoded, []
+        for sight in sights:
+            sight.original.picture()
+        return bool(sights)
+
+    def glance(self, frame: Frame) -> Thumbnail:
+        """The region in a few pixels of colour, which is enough to see motion."""
+        image = frame.render(self.model.region.frame_size(_THUMBNAIL))
+        small = image.resize(_THUMBNAIL, Image.Resampling.BOX, self.model.region.box(image.size))
+        return np.asarray(small, dtype=np.float32)
+
+    def predict(self, features: Features) -> Prediction:
+        return self.model.predict(features)
+
+
+class Subject:
+    """A frame, part or visit: what one press labels."""
+
+    def __init__(self, sight: Sight) -> None:
+        self.id = secrets.token_hex(8)  # Random, so that a name from before a restart fits no new frame.
+        self.sight, self.features, self.at = sight, sight.features, time.monotonic()
+        self.example: int | None = None
+        """What it became, if it was labelled."""
+        self.answer: Reference | None = None
+        """The class that it was last shown with."""
+        self._labelled: Sight | None = None
+
+    def to_label(self) -> Sight:
+        """A visit's best frame may yet change, but a second press must correct the first."""
+        self._labelled = self._labelled or self.sight
+        return self._labelled
+
+
+@dataclass(frozen=True, slots=True)
+class Showing:
+    """A decision for people to see, and what it is about."""
+
+    subject: Subject | None
+    prediction: Prediction | None
+    until: float = math.inf
+    """A later press is too late."""
+    holds_outputs: bool = False
+    is_new: bool = False
+    """Another part or visit, which is news even if its label is the same as the last."""
+    is_revised: bool = False
+    """The same subject, judged again by a new head or at the end of its visit."""
+
+
+class Decider(ABC):
+    showing: Showing | None = None
+
+    @abstractmethod
+    def step(self, frames: Sequence[Frame], eye: Eye, now: float) -> Iterator[Showing | Event]:
+        """`frames` are those since the last step, and may be none. `showing` is the last one yielded."""
+
+    def reconsider(self, eye: Eye, now: float) -> Iterator[Showing]:
+        """The head has changed, and that shows at once."""
+        if self.showing and self.showing.subject:
+            yield self._show(
+                replace(
+                    self.showing, prediction=eye.predict(self.showing.subject.features), is_new=False, is_revised=True
+                )
+            )
+
+    def _show(self, showing: Showing) -> Showing:
+        self.showing = showing
+        return showing

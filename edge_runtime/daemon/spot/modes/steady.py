@@ -1,0 +1,97 @@
+"""Deciding about a scene: frame by frame, or as a state that changes only when it is sure to."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from edge_runtime.daemon.config.settings import Frames, State
+from edge_runtime.daemon.spot.modes.decider import Decider, Eye, Showing, Subject, Thumbnail
+from edge_runtime.daemon.spot.modes.motion import changed
+from edge_runtime.inputs.cameras import Frame
+
+# Even a still scene gets a look this often, for changes that are too small to count as motion.
+_REFRESH = 5.0
+
+# In mode `frames`, a scene is still after this long, and then gets a look this often.
+_SETTLED = 2.0
+
+
+class Pace:
+    """Picks the frames to work on, at most `rate` a second on average."""
+
+    def __init__(self, rate: float) -> None:
+        self._interval, self._due = 1 / rate, -math.inf
+
+    def is_due(self, frame: Frame) -> bool:
+        return frame.at >= self._due
+
+    def done(self, frame: Frame) -> None:
+        """Called only after success, so that frames that cannot be decoded never pass for skipped ones."""
+        self._due = max(self._due + self._interval, frame.at + self._interval / 2)
+
+
+class EveryFrame(Decider):
+    """A scene that has stood still for a while is mostly just glanced at, until it moves again."""
+
+    def __init__(self, settings: Frames) -> None:
+        self._pace, self._glances = Pace(settings.rate), Pace(min(settings.still_rate, settings.rate))
+        self._may_rest = settings.still_rate < settings.rate
+        self._last: Frame | None = None
+        self._reference: Thumbnail | None = None
+        self._moved_at = -math.inf
+
+    def step(self, frames: Sequence[Frame], eye: Eye, now: float) -> Iterator[Showing]:
+        if (
+            not frames
+            or not self._pace.is_due(frame := frames[-1])
+            or (self._last and frame.render is self._last.render)
+        ):
+            return
+        if self._may_rest and self._glances.is_due(frame):
+            thumbnail = eye.glance(frame)
+            self._glances.done(frame)
+            if self._reference is None or changed(thumbnail, self._reference).any():
+                self._reference, self._moved_at = thumbnail, frame.at
+        if self._may_rest and self._last and frame.at - self._last.at < _SETTLED < frame.at - self._moved_at:
+            return
+        sight, before = eye.look(frame), self.showing and self.showing.prediction
+        self._pace.done(frame)
+        self._last, prediction = frame, eye.predict(sight.features)
+        if before and before.label != prediction.label:
+            self._moved_at = frame.at
+        yield self._show(Showing(Subject(sight), prediction, holds_outputs=True))
+
+
+class SteadyState(Decider):
+    def __init__(self, settings: State) -> None:
+        self._settings, self._pace = settings, Pace(settings.rate)
+        self._reference: Thumbnail | None = None
+        self._refresh_at = -math.inf
+        self._challenger: tuple[str | None, float] | None = None  # Another label, and since when.
+
+    def step(self, frames: Sequence[Frame], eye: Eye, now: float) -> Iterator[Showing]:
+        if not frames or not self._pace.is_due(frame := frames[-1]):
+            return
+        thumbnail = eye.glance(frame)
+        moved = self._reference is None or changed(thumbnail, self._reference).mean() >= self._settings.motion
+        if moved or self._challenger or now >= self._refresh_at:
+            self._reference, self._refresh_at = thumbnail, now + _REFRESH
+            yield self._judge(frame, eye)
+        self._pace.done(frame)
+
+    def reconsider(self, eye: Eye, now: float) -> Iterator[Showing]:
+        # Keeping the frame for a while lets a second press correct the first.
+        self._challenger, self._refresh_at = None, now + _REFRESH
+        return super().reconsider(eye, now)
+
+    def _judge(self, frame: Frame, eye: Eye) -> Showing:
+        sight = eye.look(frame)
+        prediction = eye.predict(sight.features)
+        held = self.showing and self.showing.prediction
+        if held and prediction.label != held.label:
+            if not self._challenger or self._challenger[0] != prediction.label:
+                self._challenger = prediction.label, frame.at
+            if frame.at - self._challenger[1] < self._settings.steady:
+                # The label waits, but a press is about what the person sees now.
+                return self._show(Showing(Subject(sight), held, holds_outputs=True))
+        self._challenger = None
+        return self._show(Showing(Subject(sight), prediction, holds_outputs=True))

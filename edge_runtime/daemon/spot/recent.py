@@ -1,0 +1,111 @@
+"""The latest frames and decisions by id, in bounded memory, so that they can still be labelled."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Set
+from dataclasses import dataclass, replace
+
+from edge_runtime.daemon.spot.modes.decider import Subject
+from edge_runtime.daemon.spot.review import ReviewQueue
+from edge_runtime.errors import NotFound
+from edge_runtime.head import Prediction
+from edge_runtime.store.classes import Classes
+
+FRAMES, DECISIONS = 200, 100
+
+# Full pictures are large. A passing frame keeps its own for as long as a tap or a press takes, and then while these
+# bytes last. A frame that has given it up can still be labelled, with its exact features and its preview.
+_FRESH_SECONDS, _PASSING_BYTES, _ALL_BYTES = 5.0, 4_000_000, 160_000_000
+
+
+class Changes:
+    """Tells viewers that there is something new to look at."""
+
+    def __init__(self) -> None:
+        self.revision = time.time_ns() // 1000  # Unlike any from before a restart.
+        self.closed = False
+        self._subscribers: list[Callable[[], None]] = []
+
+    def subscribe(self, changed: Callable[[], None]) -> None:
+        """`changed` must not wait for anything."""
+        self._subscribers.append(changed)
+
+    def close(self) -> None:
+        """Nobody should wait any longer."""
+        self.closed = True
+        self.announce()
+
+    def announce(self) -> None:
+        self.revision += 1
+        for subscriber in self._subscribers:
+            subscriber()
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    subject: Subject
+    prediction: Prediction
+    classes: Classes
+    """As they were when it was made."""
+    at: float
+
+
+class Gallery:
+    def __init__(self) -> None:
+        self.changes, self.review = Changes(), ReviewQueue()
+        self._lock = threading.Lock()
+        self._frames: dict[str, Subject] = {}
+        self._decisions: deque[Decision] = deque(maxlen=DECISIONS)
+
+    def add(self, subject: Subject, prediction: Prediction, classes: Classes, *, is_news: bool) -> None:
+        with self._lock:
+            self._frames[subject.id] = subject
+            if len(self._frames) > FRAMES:
+                del self._frames[next(iter(self._frames))]
+            if self._decisions and self._decisions[-1].subject is subject:
+                self._decisions[-1] = replace(self._decisions[-1], prediction=prediction, classes=classes)
+            elif is_news:
+                self._decisions.append(Decision(subject, prediction, classes, time.monotonic()))
+        subject.answer = classes.reference(prediction.label) if prediction.label else None
+        self.changes.announce()
+
+    def trim(self) -> None:
+        """Hold the full pictures within their bytes, the newest first."""
+        listed = {*(each.subject for each in self.decisions()), *self.review.subjects()}
+        with self._lock:
+            subjects = listed.union(self._frames.values())
+        fresh_since, passing, total = time.monotonic() - _FRESH_SECONDS, 0, 0
+        for subject in sorted((each for each in subjects if each.sight.original.size), key=lambda each: -each.at):
+            original = subject.sight.original
+            if subject not in listed and subject.at < fresh_since:
+                passing += original.size
+                is_over = passing > _PASSING_BYTES
+            else:
+                total += original.size
+                is_over = total > _ALL_BYTES
+            if is_over:
+                original.release()
+
+    def forget(self, examples: Set[int]) -> None:
+        """Drop the frames that these were taught from."""
+        self.review.forget(examples)
+        with self._lock:
+            self._frames = {id_: each for id_, each in self._frames.items() if each.example not in examples}
+            self._decisions = deque(
+                (each for each in self._decisions if each.subject.example not in examples), DECISIONS
+            )
+        self.changes.announce()
+
+    def decisions(self) -> list[Decision]:
+        """Newest first."""
+        with self._lock:
+            return list(reversed(self._decisions))
+
+    def find(self, id_: str) -> Subject:
+        if subject := self._frames.get(id_) or self.review.find(id_):
+            return subject
+        for decision in self.decisions():
+            if decision.subject.id == id_:
+                return decision.subject
+        raise NotFound("That frame is gone. Only the latest are kept, and none across a restart.")

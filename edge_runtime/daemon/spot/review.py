@@ -1,0 +1,110 @@
+"""The frames most worth a label, in bounded memory. Nothing here is learned until a person labels it."""
+
+import math
+import threading
+from collections.abc import Set
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edge_runtime.daemon.spot.modes.decider import Subject
+from edge_runtime.head import Prediction
+from edge_runtime.head.examples import unit_rows
+from edge_runtime.learner.snapshot import Model
+from edge_runtime.lsq.layout import Array
+
+GROUPS, LOOK_ALIKES = 40, 6
+
+# Cosines. Frames this alike are shown together, and of two that are the same only one is kept.
+_ALIKE, _SAME = 0.95, 0.995
+
+# A frame with less doubt than this would teach next to nothing, once its class has so many examples.
+_LEAST_DOUBT, _ENOUGH = 0.1, 20
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Group:
+    subjects: list[Subject]
+    rows: Array
+    prediction: Prediction
+    """Of the first subject."""
+    worth: float
+    judged_by: object
+    """The edition of the model that gave that prediction."""
+    sightings: int = 1
+
+
+def worth(prediction: Prediction, counts: dict[str, int]) -> float:
+    """Doubt counts for more where the likely class has few examples, since that is where a label helps most."""
+    doubt = 1 - prediction.confidence + max(prediction.novelty, 0) / 2
+    examples = counts.get(prediction.best or "", 0)
+    return 0.0 if doubt < _LEAST_DOUBT and examples >= _ENOUGH else (doubt + 1e-6) / math.sqrt(1 + examples)
+
+
+class ReviewQueue:
+    """Any thread may call it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._groups: list[Group] = []
+        self._dismissed: list[Array] = []
+        self._seeing: tuple[object, object] | None = None
+
+    def offer(self, subject: Subject, prediction: Prediction, model: Model) -> None:
+        value, width = worth(prediction, model.readout.counts), model.binding.spec.dimensions
+        with self._lock:
+            self._refresh(model, 1)  # One at a time, so that no frame waits for them all.
+            if not value or subject.example or subject.sight.seen_by != model.binding.spec.fingerprint:
+                return
+            rows = unit_rows(subject.features[:width], width)
+            if any(float(row @ rows[0]) >= _ALIKE for row in self._dismissed):
+                return
+            for place, group in enumerate(self._groups):
+                if subject in group.subjects:  # A visit, as it goes on.
+                    return
+                if (cosines := group.rows @ rows[0])[0] >= _ALIKE and group.prediction.best == prediction.best:
+                    group = replace(group, sightings=group.sightings + 1)
+                    if cosines.max() < _SAME and len(group.subjects) < LOOK_ALIKES:
+                        group = replace(group, subjects=[*group.subjects, subject], rows=np.vstack([group.rows, rows]))
+                    self._groups[place] = group
+                    return
+            self._groups.append(Group([subject], rows, prediction, value, model.edition))
+            if len(self._groups) > GROUPS:
+                self._groups.remove(min(self._groups, key=lambda group: group.worth))
+
+    def groups(self, model: Model) -> list[Group]:
+        """The worthiest first, as this model sees them."""
+        with self._lock:
+            self._refresh(model, GROUPS)
+            return sorted(self._groups, key=lambda group: -group.worth)
+
+    def subjects(self) -> list[Subject]:
+        return [each for group in self._groups.copy() for each in group.subjects]
+
+    def find(self, id_: str) -> Subject | None:
+        return next((each for each in self.subjects() if each.id == id_), None)
+
+    def forget(self, examples: Set[int]) -> None:
+        """Drop the groups with a frame that one of these was taught from."""
+        with self._lock:
+            self._groups = [
+                group for group in self._groups if not any(each.example in examples for each in group.subjects)
+            ]
+
+    def dismiss(self, id_: str) -> None:
+        """Drop the group with this frame, and pass over its like for a while."""
+        with self._lock:
+            for group in [group for group in self._groups if any(each.id == id_ for each in group.subjects)]:
+                self._groups.remove(group)
+                self._dismissed = [*self._dismissed[1 - GROUPS :], group.rows[0]]
+
+    def _refresh(self, model: Model, most: int) -> None:
+        if self._seeing != (way := (model.binding, model.region)):
+            self._seeing, self._groups, self._dismissed = way, [], []
+        self._groups = [group for group in self._groups if not group.subjects[0].example]
+        stale = [place for place, group in enumerate(self._groups) if group.judged_by is not model.edition][:most]
+        answers = model.predict_all([self._groups[place].subjects[0].features for place in stale])
+        for place, answer in zip(stale, answers, strict=True):
+            value = worth(answer, model.readout.counts)
+            self._groups[place] = replace(self._groups[place], prediction=answer, worth=value, judged_by=model.edition)
+        self._groups = [group for group in self._groups if group.worth]

@@ -1,0 +1,147 @@
+"""A readout with a sample of its examples: it knows how sure it is, and what it does not know."""
+
+import math
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from edge_runtime.head.adopted import AdoptedHead
+from edge_runtime.head.calibration import ROUGH, Calibration
+from edge_runtime.head.centred import Head
+from edge_runtime.head.examples import unit_rows
+from edge_runtime.head.held_out import Columns, HeldOut, held_out
+from edge_runtime.head.prior import with_constant
+from edge_runtime.head.readout import NO_ANSWER, answer, log_odds, logistic
+from edge_runtime.lsq.frozen import Moment
+from edge_runtime.lsq.layout import Array
+from edge_runtime.results.reports import Prediction
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Witness:
+    """A stored example."""
+
+    label: str
+    row: NDArray[np.float32]
+    """As the head sees it, at unit length."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Forms:
+    """xᵀ N⁻¹ x for each example of a sample, which the next judge need only correct."""
+
+    moment: Moment
+    values: dict[int, float]
+
+
+class Judge:
+    """Its answers never change, so any thread may use it. It calibrates itself at the first one."""
+
+    def __init__(
+        self, head: Head, witnesses: Mapping[int, Witness], sample: Sequence[int], earlier: "Judge | None" = None
+    ) -> None:
+        """`sample` has the ids of those `witnesses` that were fairly drawn. `earlier` is the judge before this one."""
+        self.readout, self.sharpness, self._cofactor = head.readout, head.readout.sharpness, head.frozen()
+        self._witnesses, self._sample = witnesses, sample
+        self._forms: _Forms | None = earlier._forms if earlier else None
+        self._calibration: Calibration | None = None
+        self._calibrating = threading.Lock()
+
+    @property
+    def calibration(self) -> Calibration:
+        with self._calibrating:
+            self._calibration = self._calibration or self._calibrated()
+            return self._calibration
+
+    def predict_all(self, features: ArrayLike) -> list[Prediction]:
+        readout = self.readout
+        rows = unit_rows(features, readout.weights.shape[1])
+        if not readout.classes:
+            return [NO_ANSWER] * len(rows)
+        calibration, centred, table = self.calibration, rows - readout.mean, readout.linear(rows)
+        bests, confidences = table.argmax(axis=1), calibration.confidence(log_odds(table, self.sharpness))
+        reach = np.einsum("ij,ij->i", centred, readout.weights[bests])
+        novelties = calibration.novelty(bests, self._cofactor.quadratic(centred), reach).tolist()
+        answers = []
+        for row, scores, best, confidence, novelty in zip(rows, table, bests, confidences, novelties, strict=True):
+            if math.isnan(novelty):
+                novelty = readout.rough_novelty(row, best)
+            if novelty > 1 and self._is_anchored(row, best):
+                novelty = 1.0
+            answers.append(answer(readout.classes, scores, self.sharpness, confidence, novelty))
+        return answers
+
+    def held_out(self, features: Array, own: Columns) -> HeldOut:
+        """For examples that the head holds, in classes with more than one."""
+        rows = unit_rows(features, self.readout.mean.size)
+        return held_out(self.readout, rows, own, self._cofactor.quadratic(rows - self.readout.mean))
+
+    def _is_anchored(self, row: Array, best: int) -> bool:
+        """Whether a picture is plainly of its class, however odd beside that class's usual examples.
+
+        It is, if it lies under half as far from the class's mean as any other class does: frames of a still
+        scene are all alike. And it is, if it lies under half as far from an example as that one does from the
+        mean: one press must be enough for the first frame at night.
+        """
+        means, name = self.readout.means, self.readout.classes[best]
+        others = np.delete(means, best, axis=0)
+        if len(others) and 4 * _squares(row - means[best]) < _squares(others - means[best]).min():
+            return True
+        examples = [each.row for each in self._witnesses.values() if each.label == name]
+        points = np.array(examples).reshape(-1, row.size)
+        return bool((4 * _squares(points - row.astype("f4")) <= _squares(points - means[best].astype("f4"))).any())
+
+    def _calibrated(self) -> Calibration:
+        readout = self.readout
+        columns = {name: column for column, name in enumerate(readout.classes) if readout.sizes[column] > 1}
+        sample = {id_: self._witnesses[id_] for id_ in self._sample if self._witnesses[id_].label in columns}
+        rows = np.array([each.row for each in sample.values()], np.float64).reshape(-1, readout.mean.size)
+        own = np.array([columns[each.label] for each in sample.values()], np.intp)
+        if not sample:
+            return ROUGH
+        # (x − m)ᵀ N⁻¹ (x − m), where only the first term is costly, and that one outlives a change of m.
+        gain = self._cofactor.times(readout.mean)
+        leverage = self._quadratic(list(sample), rows) - 2 * rows @ gain + readout.mean @ gain
+        return Calibration.of(held_out(readout, rows, own, leverage), readout.sharpness)
+
+    def _quadratic(self, ids: list[int], rows: Array) -> Array:
+        cofactor, values = self._cofactor, np.full(len(ids), np.nan)
+        if self._forms and (corrections := cofactor.since(self._forms.moment)):
+            gains, signs = corrections
+            values = np.array([self._forms.values.get(id_, np.nan) for id_ in ids]) - np.square(rows @ gains.T) @ signs
+        if (new := np.isnan(values)).any():
+            values[new] = cofactor.quadratic(rows[new])
+        self._forms = _Forms(cofactor.moment, dict(zip(ids, values.tolist(), strict=True)))
+        return values
+
+
+class AdoptedJudge:
+    """Its confidence is the network's own, and nothing is unknown to it: the examples are only corrections."""
+
+    sharpness = 1.0
+
+    def __init__(self, head: AdoptedHead) -> None:
+        self.readout, self._prior, self._cofactor = head.readout, head.prior, head.frozen()
+
+    def predict_all(self, features: ArrayLike) -> list[Prediction]:
+        table = self.readout.scores(features)
+        pairs = zip(table, logistic(log_odds(table, self.sharpness)), strict=True)
+        return [answer(self.readout.classes, scores, self.sharpness, confidence, 0.0) for scores, confidence in pairs]
+
+    def held_out(self, features: Array, own: Columns) -> HeldOut:
+        classes, design = self.readout.classes, with_constant(features)
+        corrections = self._prior.corrections(design, [classes[column] for column in own], classes)
+        targets, leverage = (
+            design @ self._prior.starting_weights(classes) + corrections,
+            self._cofactor.quadratic(design),
+        )
+        # (ŷ − h·y) / (1 − h)
+        scores = (self.readout.scores(features) - leverage[:, None] * targets) / (1 - leverage[:, None])
+        return HeldOut(own, scores, leverage, scores.max(axis=1))
+
+
+def _squares(vectors: NDArray[np.floating]) -> Array:
+    return np.asarray(np.einsum("...i,...i->...", vectors, vectors))

@@ -1,0 +1,1 @@
+"""Pictures and cameras: from files and streams to the pixels that a network sees."""

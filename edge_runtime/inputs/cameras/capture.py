@@ -1,0 +1,46 @@
+"""Drains a source as fast as it delivers, so that the newest frame is always at hand."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+
+from edge_runtime.inputs.cameras.source import Frame, Source, SourceLost
+
+_RETRY = 0.5
+
+
+class Capture:
+    """`run` is the capture thread. It keeps the newest `backlog` frames and drops the rest."""
+
+    def __init__(self, source: Source, backlog: int = 1) -> None:
+        self.source = source
+        self.newest: Frame | None = None
+        self._frames: deque[Frame] = deque(maxlen=backlog)
+        self._stopped = threading.Event()
+
+    def run(self, arrived: Callable[[], None], lost: Callable[[str], None]) -> None:
+        """Reconnects until `stop`, or until a finite source ends."""
+        while not self._stopped.is_set():
+            try:
+                with closing(self.source.open(self._stopped)) as renders:
+                    for render in renders:
+                        self.newest = Frame(time.monotonic(), render)
+                        self._frames.append(self.newest)
+                        arrived()
+                        if self._stopped.is_set():
+                            return
+                if self.source.finite or self._stopped.is_set():
+                    return
+                raise SourceLost("the stream ended")
+            except SourceLost as error:
+                lost(f"{self.source.name}: {error}")
+                self._stopped.wait(_RETRY)
+
+    def take(self) -> list[Frame]:
+        """The frames since the last call, oldest first."""
+        return [self._frames.popleft() for _ in range(len(self._frames))]
+
+    def stop(self) -> None:
+        self._stopped.set()

@@ -1,0 +1,78 @@
+"""Tells from what the user typed which kind of source it is."""
+
+import re
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from edge_runtime.errors import BadInput
+from edge_runtime.inputs.cameras import ribbon, stills
+from edge_runtime.inputs.cameras.source import CameraOptions, Source
+from edge_runtime.inputs.folders import SUFFIXES, find_pictures
+
+_URL = re.compile(r"([a-z][a-z0-9+.-]*)://(.*)", re.IGNORECASE | re.DOTALL)
+_SCHEMES = ("rtsp", "rtsps", "http", "https")
+_RIBBON = re.compile(r"(picamera|jetson)(?::(\d+))?", re.IGNORECASE)
+
+
+def choose_source(text: str, options: CameraOptions) -> Source:
+    """A camera need not be there yet. A file must, since a missing one is most likely mistyped."""
+    if match := _RIBBON.fullmatch(text):
+        command = ribbon.pi_command if match[1].lower() == "picamera" else ribbon.jetson_command
+        return Source(text, partial(ribbon.frames, command(int(match[2] or 0), options)))
+    path = Path(f"/dev/video{text}" if text.isdecimal() else text)
+    if not is_path(text) or (path.parts[:2] == ("/", "dev") and path.parts[2:3] != ("shm",)):
+        return _live(text, path, options)
+    if not path.exists():
+        raise BadInput(
+            f"The source {without_secrets(text)} does not exist. Give a device such as /dev/video0, picamera, "
+            "jetson, an rtsp:// or http:// address, a video file, a folder or a picture."
+        )
+    if path.is_dir():
+        if not (paths := find_pictures([path])):
+            raise BadInput(f"There are no pictures in {path}.")
+        return Source(text, partial(stills.slideshow, paths, options), options.once)
+    if path.suffix.lower() in SUFFIXES:
+        stills.load(path)
+        return Source(text, partial(stills.still, path, options), options.once)
+    _need_pyav()
+    from edge_runtime.inputs.cameras import video
+
+    video.check_file(path)
+    return Source(text, partial(video.file, path, options), options.once)
+
+
+def is_path(text: str) -> bool:
+    return not (_URL.fullmatch(text) or _RIBBON.fullmatch(text) or text.isdecimal())
+
+
+def without_secrets(text: str) -> str:
+    """Only the scheme and host of an address: cameras also take passwords in the path and the query.
+
+    >>> without_secrets("rtsp://admin:p@ss/word@cam.local:554/stream?token=x")
+    'rtsp://cam.local:554'
+    """
+    match = _URL.fullmatch(text)
+    if not match and "@" not in text:
+        return text
+    scheme, rest = (f"{match[1]}://", match[2]) if match else ("", text)
+    before, _, after = rest.rpartition("@")
+    host = re.match(r"([\w.-]+|\[[\w:]+\])(:\d+)?(?=/|\?|\Z)", after)
+    # After an equals sign, the last @ may be part of a password in the query.
+    return scheme + (host[0] if host and "=" not in before else "…")
+
+
+def _live(text: str, device: Path, options: CameraOptions) -> Source:
+    _need_pyav()
+    from edge_runtime.inputs.cameras import video
+
+    if not (match := _URL.fullmatch(text)):
+        return Source(str(device), partial(video.device, device, options))
+    if match[1].lower() not in _SCHEMES:
+        raise BadInput(f"A source's address starts with {', '.join(_SCHEMES)}, not with {match[1]}.")
+    return Source(without_secrets(text), partial(video.stream, f"{match[1].lower()}://{match[2]}"))
+
+
+def _need_pyav() -> None:
+    if not find_spec("av"):
+        raise BadInput("Cameras, streams and video files need PyAV. In the clone, run `pip install '.[camera]'`.")

@@ -1,0 +1,73 @@
+"""What every source of frames is."""
+
+import threading
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Annotated
+
+import msgspec
+from PIL import Image
+
+from edge_runtime.inputs.originals import FULL_SIZE, frame_jpeg
+from edge_runtime.inputs.pictures import decode
+
+# A source that is silent for this long is closed and opened again.
+TIMEOUT = 3.0
+
+# Opening may include waiting for a stream's first key frame.
+OPEN_TIMEOUT = 10.0
+
+Render = Callable[[tuple[int, int]], Image.Image]
+"""Gives a frame as RGB, no smaller than asked if it can. Most frames are never rendered, and cost nothing."""
+
+Renders = Generator[Render, None, None]
+
+
+class CameraOptions(msgspec.Struct, frozen=True):
+    width: Annotated[int, msgspec.Meta(ge=16, le=8192)] = 1280
+    height: Annotated[int, msgspec.Meta(ge=16, le=8192)] = 720
+    fps: Annotated[int, msgspec.Meta(ge=1, le=240)] = 30
+    picture_seconds: Annotated[float, msgspec.Meta(gt=0, le=86400)] = 1.0
+    """How long each picture of a folder is shown."""
+    once: bool = False
+    """Stop at the end of a folder or video file, instead of starting again."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Frame:
+    at: float
+    """When it arrived, on the monotonic clock."""
+    render: Render
+    """The very same object for as long as a still picture is shown."""
+
+    def jpeg(self) -> bytes:
+        """The whole frame at its full resolution, as an example keeps it."""
+        return self.render.jpeg() if isinstance(self.render, Encoded) else frame_jpeg(self.render(FULL_SIZE))
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str
+    """Safe to show: it holds no password."""
+    open: Callable[[threading.Event], Renders]
+    """Yields frames as they come, until the event is set. It raises `SourceLost` rather than hang."""
+    finite: bool = False
+    """Whether running out of frames is the end, rather than a fault."""
+
+
+class SourceLost(Exception):
+    """Its message is safe to show."""
+
+
+class Encoded:
+    """The `Render` of a frame that came as a picture file's bytes. A `still` one remembers what it has decoded."""
+
+    def __init__(self, data: bytes, *, still: bool = False) -> None:
+        self._decode: Render = partial(decode, data)
+        self.jpeg: Callable[[], bytes] = partial(frame_jpeg, data)
+        if still:
+            self._decode, self.jpeg = lru_cache(maxsize=2)(self._decode), lru_cache(maxsize=1)(self.jpeg)
+
+    def __call__(self, least: tuple[int, int]) -> Image.Image:
+        return self._decode(least)

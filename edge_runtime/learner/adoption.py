@@ -1,0 +1,89 @@
+"""Takes over a trained classifier: its last layer becomes the head, and the rest the backbone."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+from PIL import Image
+
+from edge_runtime.backbones import surgery
+from edge_runtime.backbones.backbone import Backbone, Features, default_threads
+from edge_runtime.backbones.custom import OwnBackbone
+from edge_runtime.errors import BackboneError, BadInput
+from edge_runtime.head.prior import Prior, with_constant
+from edge_runtime.learner.state_encoder import Prepared
+from edge_runtime.lsq import archive
+from edge_runtime.lsq.layout import Array
+from edge_runtime.store.records import MAX_LABEL, class_name
+from edge_runtime.tables.labels import read_labels
+
+_PROBES, _BLOCK = 64, 256
+
+
+def prepare(
+    network: OwnBackbone,
+    labels: Path,
+    data: Sequence[Path] = (),
+    trained_on: int | None = None,
+    progress: Callable[[Iterable[Features | None]], Iterable[Features | None]] = iter,
+    failed: Callable[[Path, str], None] = lambda path, reason: None,
+) -> Prepared:
+    """What to give `Learner.open` as its backbone. `data` is a sample of the `trained_on` training pictures."""
+    layer, front, whole = surgery.split(network.load())
+    spec = network.describe(front)
+    # ImageNet's names run on with their synonyms.
+    names = [class_name(name[:MAX_LABEL]) for name in read_labels(labels, layer.shape[1])]
+    if len(set(names)) < max(len(names), 2):
+        raise BadInput(f"A classifier needs two classes or more, and {labels} must name each differently.")
+    backbone, original = (Backbone(graph, spec.preprocessing, threads=1) for graph in (front, whole))
+    views = [backbone.view(picture) for picture in probe_pictures()]
+    probes = np.array([backbone.features(view) for view in views], dtype=np.float64)
+    logits = np.array([original.features(view) for view in views[:4]], dtype=np.float64)
+    if spec.dimensions + 1 != len(layer) or not _close(with_constant(probes[:4]) @ layer, logits):
+        raise BackboneError("This network cannot be adopted: its last layer is not applied to one row of features.")
+
+    def look(path: Path) -> Features | None:
+        try:
+            return backbone.features(backbone.view(path))
+        except BadInput as error:
+            failed(path, str(error))
+            return None
+
+    if data:
+        with ThreadPoolExecutor(default_threads()) as pool:
+            chunks = (pool.map(look, data[start : start + _BLOCK]) for start in range(0, len(data), _BLOCK))
+            blocks = _in_blocks(progress(features for chunk in chunks for features in chunk))
+            prior = Prior.from_data(names, layer, blocks, (trained_on or len(data)) / len(data))
+    else:
+        prior = Prior.from_probes(names, layer, probes)
+    stored = archive.encode(prior.to_arrays())
+    return Prepared(replace(spec, adopted=tuple(names), prior=hashlib.sha256(stored).hexdigest()), front, stored)
+
+
+def probe_pictures() -> Iterator[Image.Image]:
+    """Blotches of colour at several scales, which stir a network's features roughly as photographs do."""
+    rng = np.random.default_rng(0)
+    for _ in range(_PROBES):
+        layers = (Image.fromarray(rng.integers(0, 256, (side, side, 3), dtype=np.uint8)) for side in (2, 5, 14, 56))
+        enlarged = [np.asarray(layer.resize((224, 224), Image.Resampling(rng.choice([0, 3])))) for layer in layers]
+        yield Image.fromarray(np.tensordot(rng.dirichlet([1] * 4), np.array(enlarged), 1).astype(np.uint8))
+
+
+def _close(found: Array, expected: Array) -> bool:
+    return found.shape == expected.shape and bool(np.abs(found - expected).max() <= 1e-2 * np.abs(expected).max())
+
+
+def _in_blocks(features: Iterable[Features | None]) -> Iterator[Array]:
+    block: list[Features] = []
+    for row in features:
+        if row is not None:
+            if len(block) == _BLOCK:
+                yield np.array(block, dtype=np.float64)
+                block = []
+            block.append(row)
+    if not block:
+        raise BadInput("None of the pictures in --data can be read.")
+    yield np.array(block, dtype=np.float64)

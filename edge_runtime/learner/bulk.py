@@ -1,0 +1,73 @@
+"""Feeds any number of pictures to a learner in batches, whether it is in this process or in the daemon."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from edge_runtime.errors import BadInput
+from edge_runtime.head import Prediction
+from edge_runtime.inputs.pictures import Picture, read_file
+from edge_runtime.store.records import Taught
+
+Lesson = tuple[Picture, str, str]
+"""A picture, its label, and where it came from."""
+
+BATCH = 32
+BATCH_BYTES = 16_000_000
+
+_Outcome = TypeVar("_Outcome")
+
+
+class Bulk:
+    """Where one picture fails, the result in its place is the reason, as a string, and the rest go on."""
+
+    def teach_batch(self, lessons: Sequence[Lesson], command: int | None) -> tuple[list[Taught | str], int | None]:
+        """One commit. Passing on the returned `command` makes several batches one step of undo."""
+        raise NotImplementedError
+
+    def predict_batch(self, pictures: Sequence[Picture]) -> list[Prediction | str]:
+        raise NotImplementedError
+
+    def teach_many(self, lessons: Iterable[tuple[Picture, str]]) -> Iterator[Taught | str]:
+        """Yields for each (picture, label) once it is durable. One undo takes back all of them."""
+        command = None
+
+        def teach(batch: list[Lesson]) -> list[Taught | str]:
+            nonlocal command
+            outcomes, command = self.teach_batch(batch, command)
+            return outcomes
+
+        return _in_batches(lessons, teach)
+
+    def predict_many(self, pictures: Iterable[Picture]) -> Iterator[Prediction | str]:
+        unlabelled = ((picture, "") for picture in pictures)
+        return _in_batches(unlabelled, lambda batch: self.predict_batch([lesson[0] for lesson in batch]))
+
+
+def source_of(picture: Picture) -> str:
+    if not isinstance(picture, str | os.PathLike):
+        return ""
+    return os.fsencode(Path(picture).absolute()).decode(errors="replace")
+
+
+def _in_batches(
+    lessons: Iterable[tuple[Picture, str]], work: Callable[[list[Lesson]], list[_Outcome]]
+) -> Iterator[_Outcome | str]:
+    batch: list[Lesson] = []
+    size = 0
+    for picture, label in lessons:
+        failure = None
+        try:
+            data = read_file(picture) if isinstance(picture, str | os.PathLike) else picture
+            batch.append((data, label, source_of(picture)))
+            size += len(data) if isinstance(data, bytes) else 0
+        except BadInput as error:
+            failure = str(error)
+        if batch and (failure or len(batch) == BATCH or size >= BATCH_BYTES):
+            yield from work(batch)
+            batch, size = [], 0
+        if failure:
+            yield failure
+    if batch:
+        yield from work(batch)

@@ -1,0 +1,241 @@
+"""Runs a refit beside the learner, and swaps its result in with one commit."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_runtime.errors import BadInput, EdgeRuntimeError, StateBusy, StorageError
+from edge_runtime.files import sync_folder
+from edge_runtime.learner.refit.job import SPOOL, TOO_FEW, Job, Outcome, has_enough, spooled
+from edge_runtime.learner.refocus import SecondLook, second_look
+from edge_runtime.learner.state import Keeper
+from edge_runtime.learner.state_encoder import Binding, Choice, Prepared, resolve
+from edge_runtime.results.reports import Refitted
+from edge_runtime.store.changes import Change, Former, Kind, Tuned
+from edge_runtime.store.folder import CHECKPOINT, REFIT
+from edge_runtime.store.settings import Tuning
+
+# One is due after this many changes, or half as many as there were examples at the last.
+_LEAST_CHANGES = 100
+
+_BLOCK = 256
+
+Record = Callable[[Tuned, Tuned], None]
+"""Gets the model before a swap and the one after, within its commit."""
+
+
+class Refitter:
+    """Any thread may call it. Labels and predictions go on while it waits for its process."""
+
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper, self._one_at_a_time, self._scratch = keeper, threading.Lock(), keeper.folder / REFIT
+        self._voided = False
+
+    @property
+    def is_running(self) -> bool:
+        return self._one_at_a_time.locked()
+
+    def is_due(self) -> bool:
+        with self._keeper.turn:
+            journal = self._keeper.journal
+            number, examples = journal.settings.tuning().tried_at
+            # A repair starts the numbers afresh.
+            return not self._pinned() and abs(journal.position().number - number) >= max(_LEAST_CHANGES, examples // 2)
+
+    def refit(self, backbone: Choice | None = None, *, automatic: bool = False) -> Refitted:
+        """A swap is a step of undo, unless it is `automatic`: an undo is meant for what a person has done."""
+        keeper = self._keeper
+        target = resolve(backbone, keeper.binding.spec)
+        moving = target.spec.fingerprint != keeper.binding.spec.fingerprint
+        with keeper.turn:
+            if moving:
+                self._require_movable()
+            elif reason := self._pinned() or self._pointless():
+                with keeper.changing():
+                    keeper.replica.audit()
+                    keeper.journal.settings.set("tuning", self._tried())
+                return self._report(Outcome(None, reason, None, None, []))
+
+        def record(before: Tuned, after: Tuned) -> None:
+            if moving:
+                self._require_movable()
+            if not automatic:
+                self._begin("refit", before, after)
+
+        return self._run(target, None, record)
+
+    def roll_back(self) -> Refitted:
+        """Take back the latest swap."""
+        with self._keeper.turn:
+            if not (former := self._keeper.journal.settings.tuning().former):
+                raise BadInput(
+                    "No refit has changed the model since the last rollback, so there is nothing to roll back. "
+                    "`edge-runtime steps` shows what undo can take back."
+                )
+            if reason := self._pinned():
+                raise BadInput(f"Nothing can be rolled back now. {reason}")
+            goal = Tuned(former.recipe, former.backbone or self._keeper.binding.spec, None)
+        return self.go_to(goal, partial(self._begin, "rollback"))
+
+    def go_to(self, goal: Tuned, record: Record) -> Refitted:
+        """Swap in a model that the state has had before."""
+        return self._run(Prepared(goal.backbone), goal, record)
+
+    def stop(self) -> None:
+        """End the one that is running. The old model stays."""
+        with self._keeper.turn:
+            self._keeper.void_refit()
+
+    def _pinned(self) -> str | None:
+        if self._keeper.binding.spec.adopted:
+            return "An adopted classifier keeps its own network and prior."
+        if self._keeper.journal.members.counted():
+            return "The devices of a fleet all keep the same model. `edge-runtime fleet leave` ends that."
+        return None
+
+    def _require_movable(self) -> None:
+        if reason := self._pinned():
+            raise BadInput(f"The backbone cannot change. {reason}")
+
+    def _pointless(self) -> str | None:
+        counts = self._keeper.model.own_counts
+        return None if has_enough(sum(counts.values()), len(counts)) else TOO_FEW
+
+    def _begin(self, kind: Kind, before: Tuned, after: Tuned) -> None:
+        words = f"from '{before.backbone.name}' with {before.recipe} to '{after.backbone.name}' with {after.recipe}"
+        self._keeper.journal.steps.begin(kind, Change(words, tuned=before))
+
+    def _tried(self) -> Tuning:
+        journal = self._keeper.journal
+        return replace(journal.settings.tuning(), tried_at=(journal.position().number, sum(journal.counts().values())))
+
+    def _run(self, target: Prepared, goal: Tuned | None, record: Record) -> Refitted:
+        keeper = self._keeper
+        backbone = target if target.spec.fingerprint != keeper.binding.spec.fingerprint else None
+        if not self._one_at_a_time.acquire(blocking=False):
+            raise StateBusy("A refit is running already. `edge-runtime status` shows when it has ended.")
+        try:
+            with keeper.changing():  # It fails now if the state cannot be written.
+                keeper.replica.audit()
+            binding = keeper.binding.moved(backbone) if backbone else keeper.binding
+            if backbone:
+                binding.keep_graph()
+                _ = binding.backbone  # It is fetched and tried before any work.
+            job = Job(
+                str(keeper.folder),
+                binding.hardware,
+                backbone and Prepared(backbone.spec),
+                goal.recipe if goal else None,
+            )
+            with self._process() as process:
+                outcome = self._ask(process, job)
+                self._swap(outcome, binding, goal, record)
+            return self._report(outcome)
+        except OSError as error:
+            raise StorageError(f"The refit has no room in {keeper.folder}: {error}. The old model runs on.") from error
+        finally:
+            with keeper.turn, suppress(OSError, EdgeRuntimeError):
+                keeper.binding.drop_unused_graphs()
+            self._one_at_a_time.release()
+
+    @contextmanager
+    def _process(self) -> Iterator[subprocess.Popen[bytes]]:
+        def stop() -> None:
+            self._voided = True
+            process.kill()
+            process.wait()
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+        with self._keeper.turn:
+            self._scratch.mkdir(exist_ok=True)
+            process = subprocess.Popen(
+                [sys.executable, "-m", "edge_runtime.learner.refit.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                cwd=Path(__file__).parents[3],
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            )
+            self._keeper.stop_refit, self._voided = stop, False
+        with suppress(BrokenPipeError), process:
+            try:
+                # Before it has threads. This class also gets the disk only when nothing else wants it.
+                with suppress(OSError):
+                    os.sched_setscheduler(process.pid, os.SCHED_IDLE, os.sched_param(0))
+                yield process
+            finally:
+                self._keeper.stop_refit = None
+                stop()
+
+    def _ask(self, process: subprocess.Popen[bytes], job: Job) -> Outcome:
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError):
+            process.stdin.write(msgspec.json.encode(job) + b"\n")
+            process.stdin.flush()
+        output = process.stdout.read()
+        self._require_valid()
+        if process.wait():
+            raise EdgeRuntimeError("The refit's process died, perhaps for lack of memory. The old model runs on.")
+        answer: Outcome | str = msgspec.json.decode(output, type=Outcome | str)
+        if isinstance(answer, str):
+            raise EdgeRuntimeError(f"The refit failed, and the old model runs on: {answer}")
+        return answer
+
+    def _swap(self, outcome: Outcome, binding: Binding, goal: Tuned | None, record: Record) -> None:
+        keeper = self._keeper
+        if binding is keeper.binding:
+            self._commit(outcome, binding, goal, record, None)
+            return
+        with second_look(keeper, binding, keeper.model.region) as look:
+            with keeper.turn:
+                self._require_valid()
+                features = list(spooled(self._scratch / SPOOL, outcome.spooled).items())
+            for start in range(0, len(features), _BLOCK):  # In pieces, so that presses go on meanwhile.
+                look.add(features[start : start + _BLOCK])
+            look.prepare()
+            self._commit(outcome, binding, goal, record, look)
+
+    def _commit(
+        self, outcome: Outcome, binding: Binding, goal: Tuned | None, record: Record, look: SecondLook | None
+    ) -> None:
+        keeper, journal = self._keeper, self._keeper.journal
+        with keeper.turn:
+            self._require_valid()
+            with journal.database.writing():
+                tuning, optics = self._tried(), journal.settings.optics()
+                if outcome.recipe:
+                    before = Tuned(tuning.recipe, keeper.binding.spec, tuning.former)
+                    former = Former(before.recipe, before.backbone if look else None)
+                    after = goal or Tuned(outcome.recipe, binding.spec, former)
+                    record(before, after)
+                    tuning = replace(tuning, recipe=after.recipe, swaps=tuning.swaps + 1, former=after.former)
+                if look:
+                    look.finish()
+                    tuning = replace(tuning, first_backbone=tuning.first_backbone or keeper.binding.spec)
+                    journal.settings.set("backbone", binding.spec)
+                    journal.refocus(optics)
+                    journal.settings.set_classes(journal.settings.classes().including(journal.members.counts()))
+                journal.settings.set("tuning", tuning)
+            if outcome.recipe:
+                # A checkpoint that does not fit the journal is passed over, so a power cut here costs only time.
+                with suppress(OSError):
+                    (self._scratch / CHECKPOINT).replace(keeper.folder / CHECKPOINT)
+                    sync_folder(keeper.folder)
+                keeper.reload(binding)
+
+    def _require_valid(self) -> None:
+        if self._voided:
+            raise StateBusy("The refit was stopped by a forget, a new region, a restore or the end. Run it again.")
+
+    def _report(self, outcome: Outcome) -> Refitted:
+        model = self._keeper.model
+        names = model.binding.spec.name, str(model.edition.recipe)
+        return Refitted(outcome.recipe is not None, outcome.reason, *names, outcome.before, outcome.after)

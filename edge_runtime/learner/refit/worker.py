@@ -1,0 +1,109 @@
+"""The refit's process. It reads the journal as of one moment, and leaves its results in a folder of their own."""
+
+import os
+import signal
+import sys
+import threading
+from collections import Counter
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_runtime.errors import EdgeRuntimeError
+from edge_runtime.head.config import STANDARD, Recipe
+from edge_runtime.learner.refit.choice import Contest
+from edge_runtime.learner.refit.job import SPOOL, TOO_FEW, Job, Outcome, spooled
+from edge_runtime.learner.replay import Replica, blocks
+from edge_runtime.learner.state_encoder import Binding
+from edge_runtime.store.folder import CHECKPOINT, REFIT
+from edge_runtime.store.journal import Journal
+
+_CHECKED = 8192
+
+
+def work(job: Job) -> Outcome:
+    folder = Path(job.folder)
+    with closing(Journal(folder, writable=False)) as journal, journal.database.reading():
+        binding, tuning = Binding(folder, journal, None, job.hardware), journal.settings.tuning()
+        contest = _contest(journal, binding)
+        before = contest.result(tuning.recipe) if contest else None
+        ids: list[int] = []
+        if job.backbone:
+            binding = binding.moved(job.backbone)
+            journal.settings.overrides = {"backbone": binding.spec}
+            ids = _spool(journal, binding, folder / REFIT / SPOOL)
+            journal.contents.pretend(spooled(folder / REFIT / SPOOL, ids))
+            contest = _contest(journal, binding)
+        spec = binding.spec
+        after = None
+        if contest:
+            # Stages from a stored picture would differ from live ones, which no left-out example could show.
+            stages = (
+                0 if journal.contents.lacks_stages(spec.fingerprint, spec.dimensions + spec.stages) else spec.stages
+            )
+            after = contest.result(job.recipe) if job.recipe else contest.best(spec.dimensions, stages)
+        figures = before.accuracy if before else None, after.accuracy if after else None
+        if job.recipe or job.backbone:
+            reason = "Went back to the model before." if job.recipe else f"Moved every example to '{spec.name}'."
+        elif not (contest and before and after and contest.has_enough):
+            return Outcome(None, TOO_FEW, figures[0], figures[0], ids)
+        elif not after.beats(before):
+            return Outcome(None, "No other model validates better.", figures[0], figures[0], ids)
+        else:
+            reason = "Swapped in a model that validates better."
+        recipe: Recipe = job.recipe or (after.recipe if after else STANDARD)
+        del contest
+        journal.settings.overrides = {
+            "tuning": replace(tuning, recipe=recipe, swaps=tuning.swaps + 1),
+            "backbone": spec,
+        }
+        Replica(folder / REFIT / CHECKPOINT, journal, binding).save()
+        return Outcome(recipe, reason, *figures, ids)
+
+
+def _contest(journal: Journal, binding: Binding) -> Contest | None:
+    """None if there are no two classes to tell apart."""
+    cutoffs = journal.selection.cutoffs(journal.settings.window(), journal.counts())
+    held = journal.selection.held(cutoffs)
+    several = {name: count for name, count in Counter(held.values()).items() if count > 1}
+    sample = journal.selection.sample(several, _CHECKED, cutoffs)
+    return Contest(partial(blocks, journal, binding.spec), held, sample) if len(several) > 1 else None
+
+
+def _spool(journal: Journal, binding: Binding, path: Path) -> list[int]:
+    """Write the features that the new backbone has not given yet. Returns their examples."""
+    optics, ids = journal.settings.optics(), []
+    with path.open("wb") as file:
+        for id_, is_frame in journal.contents.unseen(optics).items():
+            features = binding.backbone.look_again(journal.pictures.read(id_), optics.region if is_frame else None)
+            if features is not None:
+                file.write(features.tobytes())
+                ids.append(id_)
+    return ids
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The learner ends it.
+    with suppress(OSError):  # If memory runs out, this is the process to go.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        answer: Outcome | str = work(job)
+    except (EdgeRuntimeError, OSError) as error:
+        answer = str(error)
+    sys.stdout.buffer.write(msgspec.json.encode(answer))
+    sys.stdout.flush()
+    os._exit(0)  # At idle priority, even tidying up the interpreter can take seconds.
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""The classifier of one moment: from a picture to its features, and from those to an answer."""
+
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from edge_runtime.backbones.backbone import Backbone, Features
+from edge_runtime.head import Prediction, Readout
+from edge_runtime.head.classifier import AdoptedJudge, Judge
+from edge_runtime.head.readout import LogitReadout
+from edge_runtime.inputs.originals import Original
+from edge_runtime.inputs.pictures import Picture, small_jpeg
+from edge_runtime.learner.state_encoder import Binding
+from edge_runtime.lsq.layout import Array
+from edge_runtime.region import Region
+from edge_runtime.store.classes import Classes, Reference
+from edge_runtime.store.records import Edition, Optics, Sight
+from edge_runtime.store.selection import Cutoffs
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Model:
+    """It never changes, so any thread may use it."""
+
+    binding: Binding
+    judge: Judge | AdoptedJudge
+    region: Region
+    """The part of a camera's frames that it knows."""
+    edition: Edition
+    cutoffs: Cutoffs
+    own_counts: dict[str, int]
+    """The examples in the head that were taught on this device."""
+    sitting_out: dict[str, int]
+    classes: Classes
+    former_names: Mapping[str, Set[str]]
+    """What other devices of the fleet called a class before they renamed or merged it."""
+
+    @property
+    def readout(self) -> Readout | LogitReadout:
+        return self.judge.readout
+
+    @property
+    def backbone(self) -> Backbone:
+        return self.binding.backbone
+
+    @property
+    def optics(self) -> Optics:
+        return Optics(self.binding.spec.fingerprint, self.region)
+
+    def sees_like(self, other: "Model") -> bool:
+        """Whether both give a frame the same features."""
+        return self.binding is other.binding and self.region == other.region
+
+    def follow(self, reference: Reference) -> str:
+        """The name that a class has now, after any renames and merges, here or on the devices that taught it."""
+        name = self.classes.follow(reference)
+        if name in self.readout.counts or name in self.sitting_out:
+            return name
+        return next((heir for heir, former in self.former_names.items() if name in former), name)
+
+    def look_at_frame(self, frame: Picture, jpeg: Callable[[], bytes]) -> Sight:
+        """`frame` may be reduced as far as the region allows. `jpeg` gives all of it, to be stored."""
+        view = self.backbone.view(frame, self.region)
+        original = Original(small_jpeg(view.image), jpeg)
+        return Sight(view.digest, self.backbone.features(view), original, view.seen_by, "camera", self.region)
+
+    def features_of(self, sight: Sight) -> Features | None:
+        """Looks again if the backbone or the region has changed since. None if the picture has too little detail."""
+        if self.optics.gave(sight):
+            return sight.features
+        return self.backbone.look_again(sight.original.picture(), sight.region and self.region)
+
+    def encode(self, features: ArrayLike) -> Array:
+        """From the backbone's features to the head's."""
+        return self.edition.recipe.apply(features, self.binding.spec.dimensions)
+
+    def predict(self, features: Features) -> Prediction:
+        return self.predict_all([features])[0]
+
+    def predict_all(self, features: Sequence[Features]) -> list[Prediction]:
+        return self.judge.predict_all(self.encode(features)) if len(features) else []

@@ -1,0 +1,58 @@
+"""Undo and redo, for every kind of step."""
+
+from dataclasses import replace
+
+from edge_runtime.learner import restoring
+from edge_runtime.learner.fleet import Sharing
+from edge_runtime.learner.refit.refitter import Refitter
+from edge_runtime.learner.refocus import move_region
+from edge_runtime.learner.state import Keeper
+from edge_runtime.store.changes import Change
+from edge_runtime.store.steps import Entry, Step
+
+
+class Undoer:
+    """Walks back and forth along the steps. Both ways swap in what the step holds. Thread-safe."""
+
+    def __init__(self, keeper: Keeper, refitter: Refitter, fleet: Sharing) -> None:
+        self._keeper, self._refitter, self._fleet, self._steps = keeper, refitter, fleet, keeper.journal.steps
+
+    def undo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
+        with self._keeper.turn:
+            entry = self._steps.to_undo(step, presses_only=presses_only)
+            is_done = self._swap_at_once(entry, receipt)
+        return self._finish(entry, is_done)
+
+    def redo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
+        with self._keeper.turn:
+            entry = self._steps.to_redo(step, presses_only=presses_only)
+            is_done = self._swap_at_once(entry, receipt)
+        return self._finish(entry, is_done)
+
+    def _swap_at_once(self, entry: Entry, receipt: str | None) -> bool:
+        """False for a step that takes long, and must not hold up the presses."""
+        journal, kind, change = self._keeper.journal, entry.step.kind, entry.change
+        if change.region or change.tuned or change.backup:
+            return False
+        with self._keeper.changing(receipt):
+            if kind in ("window", "budget"):
+                self._steps.flip(entry.step, Change(number=journal.settings.get(kind, int) or 0))
+                journal.settings.set(kind, change.number)
+            elif change.contributions or change.dropped:
+                self._steps.flip(entry.step, self._fleet.swap(change))
+            else:
+                journal.reverse(entry)
+        return True
+
+    def _finish(self, entry: Entry, is_done: bool) -> Step:
+        def record(displaced: Change) -> None:
+            self._steps.require_next(entry)
+            self._steps.flip(entry.step, displaced)
+
+        if region := entry.change.region:
+            move_region(self._keeper, region, lambda before: record(Change(region=before)))
+        elif tuned := entry.change.tuned:
+            self._refitter.go_to(tuned, lambda before, _: record(Change(tuned=before)))
+        elif not is_done:
+            restoring.reverse(self._keeper, entry)
+        return replace(entry.step, undone=not entry.step.undone)

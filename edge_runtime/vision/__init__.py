@@ -1,1 +1,0 @@
-"""From a picture to its features: decoding, preprocessing, backbones and cameras."""

@@ -1,7 +1,0 @@
-"""Sources of frames: cameras, streams and files."""
-
-from edge_runtime.vision.cameras.capture import Capture
-from edge_runtime.vision.cameras.choose import choose_source
-from edge_runtime.vision.cameras.source import CameraOptions, Frame, Source
-
-__all__ = ["CameraOptions", "Capture", "Frame", "Source", "choose_source"]
