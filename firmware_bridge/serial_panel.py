@@ -25,7 +25,7 @@ _ADVICE: dict[int | None, str] = {
 }
 
 
-class SerialLink(Panel):
+class SerialPanel(Panel):
     def __init__(self, port: str) -> None:
         super().__init__(port)
         self._protocol = HostProtocol()

@@ -12,9 +12,9 @@ from PIL import Image
 
 from edge_runtime import Learner
 from edge_runtime.daemon import events
-from edge_runtime.daemon.config.settings import UNDO, Output, Parts, Settings
+from edge_runtime.daemon.config.settings import UNDO, Output, PartsMode, Settings
 from edge_runtime.daemon.service import Daemon
-from edge_runtime.inputs.cameras.source import Encoded, Source
+from edge_runtime.inputs.cameras.source import EncodedFrame, Source
 from firmware_bridge.simulator import SimulatedBoard
 from testbed.processes import PATIENCE, eventually
 from testbed.samples import encoded
@@ -26,7 +26,7 @@ SETTINGS = Settings(
     buttons={1: "ok", 2: "scratches", 3: UNDO},
     outputs={REJECT: Output(["scratches"], 0.4), SAFE: Output([], 0.4)},
     safe_output=SAFE,
-    decide=Parts(label_within=3600),
+    decide=PartsMode(label_within=3600),
 )
 
 
@@ -39,7 +39,7 @@ def part(seed):
 
 class Line:
     def __init__(self, state, backbone=None, settings=SETTINGS):
-        self._shown, self._frames_sent, self._events = Encoded(part(0)), 0, queue.SimpleQueue()
+        self._shown, self._frames_sent, self._events = EncodedFrame(part(0)), 0, queue.SimpleQueue()
         with ExitStack() as stack:
             self.board = stack.enter_context(closing(SimulatedBoard()))
             self.learner = stack.enter_context(Learner.open(state, backbone))
@@ -58,7 +58,7 @@ class Line:
 
     def inspect(self, frame):
         """Send a part past the camera. Returns the answer, and the outputs that the board was told to pulse."""
-        self._shown, sent = Encoded(frame), self._frames_sent
+        self._shown, sent = EncodedFrame(frame), self._frames_sent
         eventually(lambda: self._frames_sent > sent + 2)
         while True:
             earlier = set(self.board.pulses)

@@ -69,7 +69,7 @@ def look_at_frame(learner, frame):
 
 
 def press(learner, frame, label):
-    return learner.teach_sights([look_at_frame(learner, frame)], label)[0][0]
+    return learner.teach_embeddings([look_at_frame(learner, frame)], label)[0][0]
 
 
 def answer_to_frame(learner, frame):

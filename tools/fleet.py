@@ -18,7 +18,7 @@ import numpy as np
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from edge_runtime import Learner
-from edge_runtime.daemon.adapters.mqtt import FleetLink
+from edge_runtime.daemon.adapters.mqtt import FleetClient
 from edge_runtime.daemon.config import addresses
 from edge_runtime.daemon.config.settings import Mqtt, Settings
 from testbed.broker import Broker
@@ -35,7 +35,7 @@ class Device:
         self.learner, self._thread = Learner.open(state, network, threads=1), None
 
     def connect(self):
-        self._link = FleetLink(
+        self._link = FleetClient(
             self.learner.fleet, self._settings, addresses.broker(self._settings.mqtt), lambda _: None
         )
         self._thread = threading.Thread(target=self._link.run, daemon=True)

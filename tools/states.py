@@ -9,14 +9,14 @@ from pathlib import Path
 from edge_runtime import Learner
 from edge_runtime.inputs.originals import Original
 from edge_runtime.store.journal import Journal
-from edge_runtime.store.records import Sight
+from edge_runtime.store.records import Embedding
 
 _numbers = itertools.count()
 
 
-def sight_of(features, fingerprint, picture=b""):
+def embedding_of(features, fingerprint, picture=b""):
     """Always a new example, even if a data set has the picture twice."""
-    return Sight(
+    return Embedding(
         hashlib.sha256(b"%d" % next(_numbers)).digest()[:16], features, Original(b"", lambda: picture), fingerprint
     )
 
@@ -25,8 +25,8 @@ def fill(state, features, labels, backbone=None, picture=b""):
     """It can be called again, to add more."""
     Learner.open(state, backbone).close()
     with closing(Journal(Path(state), writable=True)) as journal:
-        fingerprint, pairs = journal.settings.optics().backbone, zip(features, labels, strict=True)
-        lessons = ((sight_of(row, fingerprint, picture), str(label)) for row, label in pairs)
+        fingerprint, pairs = journal.settings.space().backbone, zip(features, labels, strict=True)
+        lessons = ((embedding_of(row, fingerprint, picture), str(label)) for row, label in pairs)
         journal.teach(lessons, "teach")
 
 

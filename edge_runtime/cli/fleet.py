@@ -116,7 +116,7 @@ def serve(
     """Keep exchanging contributions through an MQTT broker, beside the daemon or alone."""
     from msgspec.structs import replace
 
-    from edge_runtime.daemon.adapters.mqtt import FleetLink
+    from edge_runtime.daemon.adapters.mqtt import FleetClient
     from edge_runtime.daemon.adapters.socket.client import RemoteLearner
     from edge_runtime.daemon.config import addresses
     from edge_runtime.daemon.config.settings import Settings
@@ -138,7 +138,7 @@ def serve(
     if remote := RemoteLearner.connect(locate(settings.state)):
         with closing(remote):
             remote.fleet.join()
-            link = FleetLink(remote.fleet, settings, broker, lambda event: service.show(event, as_json))
+            link = FleetClient(remote.fleet, settings, broker, lambda event: service.show(event, as_json))
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda *_: link.stop())
             link.run()
@@ -200,7 +200,7 @@ def _withdraw(sharer: "Sharer", given: "Mqtt") -> list[str]:
     """From the broker that is given, or else the one that it last shared through. Returns what remains."""
     from msgspec.structs import replace
 
-    from edge_runtime.daemon.adapters.mqtt import FleetLink
+    from edge_runtime.daemon.adapters.mqtt import FleetClient
     from edge_runtime.daemon.config import addresses
     from edge_runtime.daemon.config.settings import Mqtt, Settings
 
@@ -211,7 +211,7 @@ def _withdraw(sharer: "Sharer", given: "Mqtt") -> list[str]:
     if not (mqtt.url and (broker := addresses.broker(mqtt))):
         return []
     try:
-        cause = FleetLink(sharer, Settings(mqtt=mqtt), broker, lambda _: None).withdraw(_PATIENCE)
+        cause = FleetClient(sharer, Settings(mqtt=mqtt), broker, lambda _: None).withdraw(_PATIENCE)
     except BadInput as error:
         cause = str(error)
     # A running daemon clears it too, and has the password.

@@ -17,7 +17,7 @@ from edge_runtime.results.words import count, megabytes
 
 if TYPE_CHECKING:
     from edge_runtime.results.reports import Readiness
-    from edge_runtime.results.status import Link, Summary
+    from edge_runtime.results.status import SignInLink, Summary
     from edge_runtime.store.records import Example
 
 
@@ -162,7 +162,7 @@ def link(state: options.State = None, as_json: options.Json = False) -> None:
         show_link(made)
 
 
-def show_link(made: "Link") -> None:
+def show_link(made: "SignInLink") -> None:
     if not made.local_only:
         import segno
 

@@ -33,7 +33,7 @@ class Timing:
         return statistics.median(self._recent.copy()) if self._recent else None
 
 
-class Meters:
+class Metrics:
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -65,10 +65,10 @@ class Meters:
             _gauge("drift", "1 while it lasts.", "kind", {"input": drift.input, "corrections": drift.corrections}),
             _gauge("recent_rate", "Of the latest looks.", "kind", rates),
         ]
-        return generate_latest(_Snapshot([*self._registry.collect(), *gauges]))
+        return generate_latest(_Collected([*self._registry.collect(), *gauges]))
 
 
-class _Snapshot(list[Metric]):
+class _Collected(list[Metric]):
     def collect(self) -> list[Metric]:
         return self
 

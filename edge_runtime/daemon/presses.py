@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from edge_runtime.daemon import events
 from edge_runtime.daemon.config.settings import CONFIRM, UNDO
 from edge_runtime.daemon.spot.modes.decider import Subject
-from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.errors import BadInput, EdgeRuntimeError
 from edge_runtime.store.classes import Reference
 from firmware_bridge.panel import Press
@@ -38,8 +38,8 @@ class Origin:
 
 
 class Presses:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, spot: Spot) -> None:
+        self._spot = spot
         self._queue: queue.Queue[tuple[Origin, Job | BadInput] | None] = queue.Queue(_QUEUE)
         self.busy_since: float | None = None
 
@@ -71,30 +71,30 @@ class Presses:
             self.busy_since = None
 
     def _bind(self, press: Press) -> Job:
-        label = self._desk.settings.buttons.get(press.button)
+        label = self._spot.settings.buttons.get(press.button)
         if label is None:
             raise BadInput(f"button {press.button} has no class; add --button {press.button}=NAME")
         if label == UNDO:
-            self._desk.stage.require_available()
+            self._spot.current.require_available()
             return Reversal()
-        subject, prediction = self._desk.stage.seen_at(press.at)
+        subject, prediction = self._spot.current.seen_at(press.at)
         if label != CONFIRM:
-            return subject, self._desk.stage.wiring.buttons[press.button]
+            return subject, self._spot.current.routing.buttons[press.button]
         if prediction.label is None:
             raise BadInput("the answer was unknown, so there is nothing to confirm")
         return subject, Reference(prediction.label)
 
     def _learn(self, origin: Origin, job: Job | BadInput) -> None:
-        if origin.receipt and self._desk.learner.has_receipt(origin.receipt):
+        if origin.receipt and self._spot.learner.has_receipt(origin.receipt):
             origin.answer(True, "already done")  # Before a restart that swallowed the answer.
         elif isinstance(job, BadInput):
             raise job
         elif isinstance(job, Reversal):
-            reverse = self._desk.redo if job.is_redo else self._desk.undo
+            reverse = self._spot.redo if job.is_redo else self._spot.undo
             step = reverse(job.step, presses_only=True, receipt=origin.receipt)
             origin.answer(True, f"{'undone' if step.undone else 'redone'}: {step.description}")
         else:
-            self._desk.label(
+            self._spot.label(
                 [job[0]],
                 job[1],
                 receipt=origin.receipt,
@@ -102,5 +102,5 @@ class Presses:
             )
 
     def _refuse(self, origin: Origin, reason: str) -> None:
-        self._desk.emit(events.Refused(origin.button, reason))
+        self._spot.emit(events.Refused(origin.button, reason))
         origin.answer(False, reason)

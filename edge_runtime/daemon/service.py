@@ -10,27 +10,27 @@ from functools import partial
 
 from edge_runtime import process
 from edge_runtime.daemon import events, systemd
-from edge_runtime.daemon.adapters.mqtt import FleetLink, MqttBridge
+from edge_runtime.daemon.adapters.mqtt import FleetClient, MqttBridge
 from edge_runtime.daemon.adapters.panels import Panels
 from edge_runtime.daemon.adapters.socket.server import ControlServer
 from edge_runtime.daemon.adapters.web import WebServer
 from edge_runtime.daemon.config import addresses
 from edge_runtime.daemon.config.loading import check_classes
-from edge_runtime.daemon.config.settings import Parts, Settings
-from edge_runtime.daemon.metrics import Meters
+from edge_runtime.daemon.config.settings import PartsMode, Settings
+from edge_runtime.daemon.metrics import Metrics
 from edge_runtime.daemon.presses import Presses
-from edge_runtime.daemon.scheduler import Upkeep
+from edge_runtime.daemon.scheduler import Scheduler
 from edge_runtime.daemon.sorter import Sorter
-from edge_runtime.daemon.spot.current import STALE, Stage
+from edge_runtime.daemon.spot.current import STALE, CurrentDecision
 from edge_runtime.daemon.spot.loop import FrameLoop
 from edge_runtime.daemon.spot.modes import parts
-from edge_runtime.daemon.spot.recent import Gallery
-from edge_runtime.daemon.spot.routing import Wiring, places
-from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.daemon.spot.recent import RecentFrames
+from edge_runtime.daemon.spot.routing import Routing, places
+from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StorageError
 from edge_runtime.inputs.cameras import Capture, Source
 from edge_runtime.learner.learner import Learner
-from edge_runtime.results.status import Link
+from edge_runtime.results.status import SignInLink
 from firmware_bridge.panel import Input, Panel, Press
 
 log = logging.getLogger(__name__)
@@ -57,30 +57,30 @@ class Daemon:
         self._crashed: str | None = None
         self._web: WebServer | None = None
 
-        self._panels, self._meters, gallery = Panels(settings), Meters(), Gallery()
+        self._panels, self._metrics, recent = Panels(settings), Metrics(), RecentFrames()
         with process.without_lapack():
             learner.warm_up()
         with suppress(StorageError):  # Names still lead to their classes, unless two have swapped theirs.
             learner.wire(places(settings))
         self._capture = Capture(source, parts.BACKLOG if settings.mode == "parts" else 1) if source else None
-        wiring = Wiring(settings, learner.model)
-        if wiring.problem:
-            log.warning("%s.", wiring.problem)
-        self._stage = Stage(wiring, self._panels.show, self._emit, gallery, time.monotonic())
-        self._sorter = Sorter(wiring, self._panels.pulse, self._emit, partial(self._nudges.put, None))
-        self._desk = Desk(learner, settings, self._stage, gallery, self._meters, self._capture, self._emit)
-        self._loop = FrameLoop(self._desk, self._capture.take if self._capture else list, self._sorter)
-        self._presses = Presses(self._desk)
+        routing = Routing(settings, learner.model)
+        if routing.problem:
+            log.warning("%s.", routing.problem)
+        self._current = CurrentDecision(routing, self._panels.show, self._emit, recent, time.monotonic())
+        self._sorter = Sorter(routing, self._panels.pulse, self._emit, partial(self._nudges.put, None))
+        self._spot = Spot(learner, settings, self._current, recent, self._metrics, self._capture, self._emit)
+        self._loop = FrameLoop(self._spot, self._capture.take if self._capture else list, self._sorter)
+        self._presses = Presses(self._spot)
         broker = addresses.broker(settings.mqtt)
-        self._links: dict[str, MqttBridge | FleetLink] = {}
+        self._clients: dict[str, MqttBridge | FleetClient] = {}
         if broker and settings.mqtt.decisions:
-            self._links["mqtt"] = MqttBridge(self._desk, self._presses, broker)
+            self._clients["mqtt"] = MqttBridge(self._spot, self._presses, broker)
         if broker and settings.mqtt.fleet:
-            self._links["fleet"] = FleetLink(learner.fleet, settings, broker, self._emit)
-        self._desk.devices += [*self._panels.all, *self._links.values()]
+            self._clients["fleet"] = FleetClient(learner.fleet, settings, broker, self._emit)
+        self._spot.devices += [*self._panels.all, *self._clients.values()]
         learner.subscribe(self._loop.wake)
-        learner.subscribe(gallery.changes.announce)
-        learner.subscribe_to_forget(gallery.forget)
+        learner.subscribe(recent.changes.announce)
+        learner.subscribe_to_forget(recent.forget)
 
     def run(self) -> None:
         """Returns after `stop`, or at the end of a finite source."""
@@ -92,21 +92,21 @@ class Daemon:
                 panel.tried.wait(2)  # Opening a port drops what was sent before, so this comes before `ready`.
             start("learning", self._presses.run, self._presses.stop, patience=30)
             if address := addresses.listening(self._settings.http):
-                self._web = WebServer(self._desk, address, may_move=self._settings.http is None)
+                self._web = WebServer(self._spot, address, may_move=self._settings.http is None)
                 start("web", self._web.run, self._web.stop, patience=5)
                 self._emit(events.Serving(self._web.url))
-            for name, link in self._links.items():
+            for name, link in self._clients.items():
                 start(name, link.run, link.stop, patience=3)
-            start("upkeep", (upkeep := Upkeep(self._desk)).run, upkeep.stop)
+            start("scheduler", (scheduler := Scheduler(self._spot)).run, scheduler.stop)
             try:
                 own: dict[str, Callable[..., object]] = {
-                    "summary": self._desk.summary,
+                    "summary": self._spot.summary,
                     "link": self.link,
-                    "refit": self._desk.refit,
-                    "undo": self._desk.undo,
-                    "redo": self._desk.redo,
+                    "refit": self._spot.refit,
+                    "undo": self._spot.undo,
+                    "redo": self._spot.redo,
                 }
-                control = ControlServer(self._desk.learner, own)
+                control = ControlServer(self._spot.learner, own)
                 start("control", control.run, control.stop)
             except OSError as error:
                 log.warning("Other commands cannot change the state while this runs: %s", error)
@@ -127,7 +127,7 @@ class Daemon:
         self._stopping = True
         self._nudges.put(None)
 
-    def link(self) -> Link:
+    def link(self) -> SignInLink:
         if not self._web:
             raise BadInput("The page is off. Start the daemon without --http off.")
         return self._web.link()
@@ -156,16 +156,16 @@ class Daemon:
             inference, learning = (now - (since or now) for since in (self._loop.busy_since, self._presses.busy_since))
             if self._capture:
                 source_problem = f"{self._capture.source.name}: {self._loop.problem}"
-                self._stage.check("inference is stuck" if inference > STALE / 2 else source_problem, now)
+                self._current.check("inference is stuck" if inference > STALE / 2 else source_problem, now)
             # A scene has no parts or visits to count, and may stand still.
             if (
                 self._settings.mode in ("frames", "state")
                 and now >= look_at
-                and (seen := self._stage.showing.prediction)
+                and (seen := self._current.showing.prediction)
             ):
-                self._desk.drift.look(seen, of_a_scene=True)
+                self._spot.drift.look(seen, of_a_scene=True)
                 look_at = now + _LOOK
-            due = self._sorter.expire(now, "late" if self._stage.available and inference else "unavailable")
+            due = self._sorter.expire(now, "late" if self._current.available and inference else "unavailable")
             if interval and now >= report_at and inference < INFERENCE_LIMIT and learning < LEARNING_LIMIT:
                 systemd.notify("WATCHDOG=1")
                 report_at = now + interval
@@ -178,15 +178,15 @@ class Daemon:
                 self._presses.submit(event)
             elif not event.receipt:  # The firmware repeats its press to the next daemon, which knows the receipts.
                 event.answer(False, "the daemon is stopping")
-        elif isinstance(mode := self._settings.decide, Parts) and mode.trigger == "sensor":
+        elif isinstance(mode := self._settings.decide, PartsMode) and mode.trigger == "sensor":
             self._sorter.add(event.at)
             self._loop.wake()
 
     def _lose_source(self, reason: str) -> None:
-        self._stage.lose(reason, time.monotonic())
+        self._current.lose(reason, time.monotonic())
 
     def _emit(self, event: events.Event) -> None:
-        self._meters.count(event)
+        self._metrics.count(event)
         self._queue_event(event)
 
     def _queue_event(self, event: events.Event | None) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edge_runtime.daemon import events
-from edge_runtime.daemon.spot.routing import Wiring
+from edge_runtime.daemon.spot.routing import Routing
 from firmware_bridge.panel import Pulse
 
 # A decision must come this long before its output is due, to leave time for the serial line.
@@ -20,7 +20,7 @@ Miss = Literal["late", "unavailable"]
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class WaitingPart:
     number: int
     at: float
     """When it passed the trigger. Delays count from here."""
@@ -30,34 +30,34 @@ class Sorter:
     """Any thread may call it. `added` tells the one that calls `expire` that there is a new deadline."""
 
     def __init__(
-        self, wiring: Wiring, pulse: Callable[[Pulse], None], emit: events.Emit, added: Callable[[], None]
+        self, routing: Routing, pulse: Callable[[Pulse], None], emit: events.Emit, added: Callable[[], None]
     ) -> None:
-        self.wiring, self._pulse, self._emit, self._added = wiring, pulse, emit, added
-        settings = wiring.settings
+        self.routing, self._pulse, self._emit, self._added = routing, pulse, emit, added
+        settings = routing.settings
         unhurried = getattr(settings.decide, "look_after", 0) + _PATIENCE
         self._allowed = min((output.delay - _MARGIN for output in settings.outputs.values()), default=unhurried)
         self._numbers = itertools.count(1)
-        self._waiting: dict[int, Part] = {}
+        self._waiting: dict[int, WaitingPart] = {}
         self._lock = threading.Lock()
 
     def add(self, at: float) -> None:
         with self._lock:
             number = next(self._numbers)
-            self._waiting[number] = Part(number, at)
+            self._waiting[number] = WaitingPart(number, at)
         self._added()
 
-    def waiting(self) -> list[Part]:
+    def waiting(self) -> list[WaitingPart]:
         with self._lock:
             return list(self._waiting.values())
 
-    def decide(self, part: Part, label: str | None) -> None:
+    def decide(self, part: WaitingPart, label: str | None) -> None:
         """Does nothing if the part has gone to the safe output meanwhile."""
-        if self.wiring.can_sort(label):
+        if self.routing.can_sort(label):
             self._settle(part, label, "decided")
         else:
             self._settle(part, None, "unknown")
 
-    def miss(self, part: Part, why: Miss) -> None:
+    def miss(self, part: WaitingPart, why: Miss) -> None:
         self._settle(part, None, why)
 
     def expire(self, now: float, why: Miss) -> float | None:
@@ -67,11 +67,11 @@ class Sorter:
                 self.miss(part, why)
         return min((part.at + self._allowed for part in self.waiting()), default=None)
 
-    def _settle(self, part: Part, label: str | None, outcome: Literal["decided", "unknown"] | Miss) -> None:
+    def _settle(self, part: WaitingPart, label: str | None, outcome: Literal["decided", "unknown"] | Miss) -> None:
         with self._lock:
             if self._waiting.pop(part.number, None):
-                numbers = sorted(self.wiring.outputs_for(label))
+                numbers = sorted(self.routing.outputs_for(label))
                 for number in numbers:
-                    output = self.wiring.settings.outputs[number]
+                    output = self.routing.settings.outputs[number]
                     self._pulse(Pulse(number, part.at + output.delay, output.length))
                 self._emit(events.Part(part.number, label, outcome, numbers))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from PIL import Image
 
 from edge_runtime.daemon import events
-from edge_runtime.daemon.config.settings import CONFIRM, UNDO, Parts, Settings
+from edge_runtime.daemon.config.settings import CONFIRM, UNDO, PartsMode, Settings
 from edge_runtime.daemon.service import Daemon
 from edge_runtime.demo import belt
 from edge_runtime.errors import EdgeRuntimeError
@@ -31,7 +31,9 @@ _Event = TypeVar("_Event", bound=events.Event)
 class Line:
     def __init__(self, settings: Settings) -> None:
         self._board = SimulatedBoard()
-        self._settings = replace(settings, serial=self._board.port, buttons=BUTTONS, decide=Parts(label_within=3600))
+        self._settings = replace(
+            settings, serial=self._board.port, buttons=BUTTONS, decide=PartsMode(label_within=3600)
+        )
         self.link = ""
         """Signs a browser in to the page."""
         self._running = ExitStack()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from edge_runtime.daemon.adapters.panels import Panels
-from edge_runtime.daemon.config.settings import Parts, Settings
+from edge_runtime.daemon.config.settings import PartsMode, Settings
 from edge_runtime.doctor.finding import Finding, Person
 from edge_runtime.errors import BadInput
 from firmware_bridge.panel import Display, Input, Mood, Press, Pulse
@@ -49,7 +49,7 @@ class _Walk:
         for number, name in settings.buttons.items():
             self._person.tell(f"Press button {number} ({name}). Nothing is learned.")
             yield self._expect(f"button {number}", self._place(gpio.buttons, number))
-        if isinstance(settings.decide, Parts) and settings.decide.trigger == "sensor":
+        if isinstance(settings.decide, PartsMode) and settings.decide.trigger == "sensor":
             self._person.tell("Move something past the part sensor.")
             yield self._expect("trigger", gpio.trigger or "its pin on the serial board")
         for number, name in settings.buttons.items():

@@ -78,8 +78,8 @@ class AdoptedHead:
         self._step(np.column_stack([summary.features, summary.ones]), summary.targets(self.classes), sign)
         self._set_counts(+counts)
 
-    def drift(self) -> float:
-        return self._probe.drift(self._primed())
+    def rounding_error(self) -> float:
+        return self._probe.rounding_error(self._primed())
 
     def to_arrays(self) -> dict[str, Array]:
         counts = np.array(list(self.counts.values()), dtype=np.float64)

@@ -119,8 +119,8 @@ class Head:
         moved = groups.pop(source)
         self._regroup(groups | {target: groups.get(target, []) + moved})
 
-    def drift(self) -> float:
-        return self._probe.drift(self._fit)
+    def rounding_error(self) -> float:
+        return self._probe.rounding_error(self._fit)
 
     def to_arrays(self) -> dict[str, Array]:
         """With `classes`, the whole state, for `from_arrays`. Learning may change these arrays."""

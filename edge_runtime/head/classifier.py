@@ -21,7 +21,7 @@ from edge_runtime.results.reports import Prediction
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Witness:
+class SampledExample:
     """A stored example."""
 
     label: str
@@ -31,21 +31,25 @@ class Witness:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Forms:
-    """xᵀ N⁻¹ x for each example of a sample, which the next judge need only correct."""
+    """xᵀ N⁻¹ x for each example of a sample, which the next classifier need only correct."""
 
     moment: Moment
     values: dict[int, float]
 
 
-class Judge:
+class Classifier:
     """Its answers never change, so any thread may use it. It calibrates itself at the first one."""
 
     def __init__(
-        self, head: Head, witnesses: Mapping[int, Witness], sample: Sequence[int], earlier: "Judge | None" = None
+        self,
+        head: Head,
+        examples: Mapping[int, SampledExample],
+        sample: Sequence[int],
+        earlier: "Classifier | None" = None,
     ) -> None:
-        """`sample` has the ids of those `witnesses` that were fairly drawn. `earlier` is the judge before this one."""
+        """`sample` has the ids of those `examples` that were fairly drawn. `earlier` came before this one."""
         self.readout, self.sharpness, self._cofactor = head.readout, head.readout.sharpness, head.frozen()
-        self._witnesses, self._sample = witnesses, sample
+        self._examples, self._sample = examples, sample
         self._forms: _Forms | None = earlier._forms if earlier else None
         self._calibration: Calibration | None = None
         self._calibrating = threading.Lock()
@@ -90,14 +94,14 @@ class Judge:
         others = np.delete(means, best, axis=0)
         if len(others) and 4 * _squares(row - means[best]) < _squares(others - means[best]).min():
             return True
-        examples = [each.row for each in self._witnesses.values() if each.label == name]
+        examples = [each.row for each in self._examples.values() if each.label == name]
         points = np.array(examples).reshape(-1, row.size)
         return bool((4 * _squares(points - row.astype("f4")) <= _squares(points - means[best].astype("f4"))).any())
 
     def _calibrated(self) -> Calibration:
         readout = self.readout
         columns = {name: column for column, name in enumerate(readout.classes) if readout.sizes[column] > 1}
-        sample = {id_: self._witnesses[id_] for id_ in self._sample if self._witnesses[id_].label in columns}
+        sample = {id_: self._examples[id_] for id_ in self._sample if self._examples[id_].label in columns}
         rows = np.array([each.row for each in sample.values()], np.float64).reshape(-1, readout.mean.size)
         own = np.array([columns[each.label] for each in sample.values()], np.intp)
         if not sample:
@@ -118,7 +122,7 @@ class Judge:
         return values
 
 
-class AdoptedJudge:
+class AdoptedClassifier:
     """Its confidence is the network's own, and nothing is unknown to it: the examples are only corrections."""
 
     sharpness = 1.0

@@ -13,7 +13,7 @@ from edge_runtime.lsq.layout import Array
 from edge_runtime.lsq.linear import as_numbers
 
 
-class Recipe(msgspec.Struct, frozen=True):
+class HeadConfig(msgspec.Struct, frozen=True):
     ridge: float = RIDGE
     stages: bool = False
     """Whether the backbone's earlier stages count too."""
@@ -45,7 +45,7 @@ class Recipe(msgspec.Struct, frozen=True):
         return np.ascontiguousarray(np.fft.rfft(rows * _signs(rows.shape[1]), length)).view(float)[:, 2 : 2 + self.lift]
 
 
-STANDARD = Recipe()
+STANDARD = HeadConfig()
 
 
 @cache

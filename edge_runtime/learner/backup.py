@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from edge_runtime.errors import BackboneError, BadInput, NotFound, StateBusy, StateDamaged, StorageError
 from edge_runtime.files import sync_folder, write_shared
-from edge_runtime.learner.state_encoder import Binding, Hardware
+from edge_runtime.learner.state_encoder import Hardware, StateEncoder
 from edge_runtime.lsq import archive
 from edge_runtime.store import notes, tally
 from edge_runtime.store.folder import FITS, JOURNAL, OWN_BACKBONES
@@ -123,7 +123,7 @@ def _write(folder: Path, draft: Path, mark: int) -> int:
 def _check(journal: Journal, folder: Path) -> None:
     """All but the pictures that are files."""
     journal.check()
-    Binding(folder, journal, None, _NO_HARDWARE).check()
+    StateEncoder(folder, journal, None, _NO_HARDWARE).check()
     for path in other_files(folder):
         if path.parent.name == FITS:
             archive.load(path, dict)
@@ -134,7 +134,7 @@ def _unpack_files(journal: Journal, pictures: BinaryIO, target: Path) -> None:
         for name, data in db.execute("SELECT name, data FROM files"):
             if any(PurePosixPath("/", name).match(f"/{pattern}") for pattern in _FILES):
                 # Each network keeps a file of its own until the commit, so a power cut leaves either state whole.
-                write_shared(target / (name if name.startswith(FITS) else Binding.file_name(data)), [data])
+                write_shared(target / (name if name.startswith(FITS) else StateEncoder.file_name(data)), [data])
         db.execute("DROP TABLE files")
     for each in journal.pictures.files():
         write_shared(target / each.name, _chunks(pictures, each.size))

@@ -22,8 +22,8 @@ _Outcome = TypeVar("_Outcome")
 class Bulk:
     """Where one picture fails, the result in its place is the reason, as a string, and the rest go on."""
 
-    def teach_batch(self, lessons: Sequence[Lesson], command: int | None) -> tuple[list[Taught | str], int | None]:
-        """One commit. Passing on the returned `command` makes several batches one step of undo."""
+    def teach_batch(self, lessons: Sequence[Lesson], step: int | None) -> tuple[list[Taught | str], int | None]:
+        """One commit. Passing on the returned `step` makes several batches one step of undo."""
         raise NotImplementedError
 
     def predict_batch(self, pictures: Sequence[Picture]) -> list[Prediction | str]:
@@ -31,11 +31,11 @@ class Bulk:
 
     def teach_many(self, lessons: Iterable[tuple[Picture, str]]) -> Iterator[Taught | str]:
         """Yields for each (picture, label) once it is durable. One undo takes back all of them."""
-        command = None
+        step = None
 
         def teach(batch: list[Lesson]) -> list[Taught | str]:
-            nonlocal command
-            outcomes, command = self.teach_batch(batch, command)
+            nonlocal step
+            outcomes, step = self.teach_batch(batch, step)
             return outcomes
 
         return _in_batches(lessons, teach)

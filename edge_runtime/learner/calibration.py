@@ -1,4 +1,4 @@
-"""Keeps the few examples that a judge needs in memory, at a cost for each label that never grows."""
+"""Keeps the few examples that a classifier needs in memory, at a cost for each label that never grows."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edge_runtime.head import Head
-from edge_runtime.head.classifier import Judge, Witness
+from edge_runtime.head.classifier import Classifier, SampledExample
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.limits import SAMPLE
 from edge_runtime.lsq.layout import Array
@@ -19,7 +19,7 @@ LATEST = 128
 _BLOCK = 64
 
 
-class Witnesses:
+class CalibrationSample:
     """They belong to one way of seeing: another recipe, region or backbone needs new ones.
 
     The sample is drawn by lot from this device's examples and from those that the fleet's contributions bring. So it
@@ -30,17 +30,17 @@ class Witnesses:
         self._selection, self._members, self._rows_of = journal.selection, journal.members, rows_of
         self._contributions: frozenset[int] = frozenset()
         self._drawn: dict[str, list[int]] = {}
-        self._known: dict[int, Witness] = {}
-        self._judge: Judge | None = None
+        self._known: dict[int, SampledExample] = {}
+        self._classifier: Classifier | None = None
 
-    def judge(
+    def classifier(
         self,
         head: Head,
         counts: Mapping[str, int],
         cutoffs: Cutoffs,
         contributions: Collection[int],
         touched: Collection[str],
-    ) -> Judge:
+    ) -> Classifier:
         """`counts` are of the examples to draw from. `touched` are the classes changed since the last call."""
         if self._contributions != (contributions := frozenset(contributions)):
             self._contributions, self._drawn = contributions, {}
@@ -56,7 +56,7 @@ class Witnesses:
 
         def admit(ids: Sequence[int], rows: ArrayLike) -> None:
             for id_, row in zip(ids, unit_rows(rows, head.dimensions), strict=True):
-                known[id_] = Witness(wanted[id_], row.astype(np.float32))
+                known[id_] = SampledExample(wanted[id_], row.astype(np.float32))
 
         own = [id_ for id_ in missing if id_ > 0]
         for start in range(0, len(own), _BLOCK):
@@ -66,8 +66,8 @@ class Witnesses:
             source, place = divmod(-id_, SAMPLE)
             admit([id_], contribution(source).rows[place])
         self._known = {id_: known[id_] for id_ in wanted}
-        self._judge = Judge(head, self._known.copy(), list(sample), self._judge)
-        return self._judge
+        self._classifier = Classifier(head, self._known.copy(), list(sample), self._classifier)
+        return self._classifier
 
     def _draw(self, name: str, quota: int, cutoffs: Cutoffs) -> list[int]:
         lots = self._selection.drawn(name, quota, cutoffs)

@@ -8,8 +8,8 @@ from typing import Literal
 from edge_runtime.errors import BadInput, NotFound, StateDamaged
 from edge_runtime.learner.erasure import Eraser
 from edge_runtime.learner.refocus import move_region
-from edge_runtime.learner.snapshot import Model
-from edge_runtime.learner.state import Keeper
+from edge_runtime.learner.snapshot import Snapshot
+from edge_runtime.learner.state import State
 from edge_runtime.limits import MAX_CLASSES, MAX_EXAMPLES
 from edge_runtime.region import Region
 from edge_runtime.results.reports import ClassInfo, Forgotten
@@ -23,14 +23,14 @@ _FORGOTTEN_IN_MEMORY = 4096
 
 
 class Editor:
-    def __init__(self, keeper: Keeper) -> None:
-        self.folder, self._keeper, self._journal, self._turn = keeper.folder, keeper, keeper.journal, keeper.turn
-        self._eraser = Eraser(keeper)
+    def __init__(self, state: State) -> None:
+        self.folder, self._state, self._journal, self._turn = state.folder, state, state.journal, state.turn
+        self._eraser = Eraser(state)
 
     @property
-    def model(self) -> Model:
+    def model(self) -> Snapshot:
         """Each change publishes a new one."""
-        return self._keeper.model
+        return self._state.model
 
     def has_receipt(self, receipt: str) -> bool:
         with self._turn:
@@ -38,7 +38,7 @@ class Editor:
 
     def relabel(self, label: str, *ids: int) -> list[Taught]:
         label = class_name(label)
-        with self._keeper.changing():
+        with self._state.changing():
             self._require_room([label], 0)
             labels = self._journal.labels(ids)
             if gone := [id_ for id_, old in labels.items() if old is None]:
@@ -55,14 +55,14 @@ class Editor:
             labelled = [id_ for id_, label in journal.labels(ids).items() if label is not None]
             counting = set(labelled[:_FORGOTTEN_IN_MEMORY]) - journal.selection.sitting_out(labelled)
             try:
-                with self._keeper.changing():
+                with self._state.changing():
                     with suppress(StateDamaged):  # A damaged example can be forgotten too.
                         journal.contents.overrides = {id_: journal.contents.all_features(id_) for id_ in counting}
                     journal.forget(ids)
             finally:
                 journal.contents.overrides = {}
-            self._keeper.void_refit()
-            for subscriber in self._keeper.forget_subscribers:
+            self._state.void_refit()
+            for subscriber in self._state.forget_subscribers:
                 subscriber(frozenset(ids))
         return Forgotten(len(set(ids)), self._eraser.finish() + self._eraser.elsewhere(ids))
 
@@ -100,7 +100,7 @@ class Editor:
         with self._turn:
             wired = settings.classes().wired({place: dict.fromkeys(names, 0) for place, names in places.items()})
             if wired != settings.classes():
-                with self._keeper.changing():
+                with self._state.changing():
                     settings.set_classes(wired)
 
     def rename_class(self, name: str, new: str) -> int:
@@ -125,7 +125,7 @@ class Editor:
         def record(before: Region) -> None:
             self._journal.steps.begin("region", Change(f"from {before} to {region}", region=before))
 
-        move_region(self._keeper, region, record)
+        move_region(self._state, region, record)
         with self._turn:
             return self._journal.frames()
 
@@ -140,11 +140,11 @@ class Editor:
     @property
     def picture_bytes(self) -> int:
         """What the files of pictures take. It waits for no other call."""
-        return self._keeper.picture_bytes
+        return self._state.picture_bytes
 
     def budget_problem(self) -> str | None:
         """Why new examples are refused, or soon will be. It waits for no other call."""
-        used, budget = self._keeper.usage
+        used, budget = self._state.usage
         if budget and used > 0.9 * budget:
             return f"{used / budget:.0%} of the storage budget is used. Raise it, or new examples will be refused."
         return None
@@ -181,14 +181,14 @@ class Editor:
     def _set(self, name: Literal["window", "budget"], number: int | None, meaning: str) -> None:
         if number is not None and not (isinstance(number, int) and 1 <= number < 2**53):
             raise BadInput(f"{meaning}, from 1 up, and not {number!r}.")
-        with self._keeper.changing():
+        with self._state.changing():
             if (before := self._journal.settings.get(name, int) or 0) != (number or 0):
                 old, new = ((megabytes(n) if name == "budget" else f"{n:,}") if n else "off" for n in (before, number))
                 self._journal.steps.begin(name, Change(f"from {old} to {new}", number=before))
                 self._journal.settings.set(name, number or 0)
 
     def _counts(self) -> dict[str, int]:
-        return dict.fromkeys(self._keeper.binding.spec.adopted, 0) | self._journal.counts()
+        return dict.fromkeys(self._state.encoder.spec.adopted, 0) | self._journal.counts()
 
     def _all_counts(self) -> dict[str, int]:
         own, foreign = self._counts(), self._journal.members.counts()
@@ -203,8 +203,8 @@ class Editor:
         return name
 
     def _move_class(self, name: str, new: str | None, kind: Kind) -> int:
-        if class_name(name) in self._keeper.binding.spec.adopted:
+        if class_name(name) in self._state.encoder.spec.adopted:
             raise BadInput(f"'{name}' is one of the adopted network's own classes, which stay. Relabel its examples.")
-        with self._keeper.changing():
+        with self._state.changing():
             name = self._existing(name)
             return 0 if name == new else self._journal.move_class(name, new, kind)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.learner import backup
-from edge_runtime.learner.state import Keeper
+from edge_runtime.learner.state import State
 from edge_runtime.store import notes, traces
 from edge_runtime.store.folder import CHECKPOINT, DAMAGED, JOURNAL, PICTURES, REWRITE, clear_leftovers, scratch_folder
 from edge_runtime.store.journal import Journal
@@ -22,8 +22,8 @@ _PATIENCE, _FIRST_RETRY, _SLOWEST_RETRY = 2.0, 0.5, 60.0
 class Eraser:
     """The journal notes what is owed in the commit of the forget, so a power cut only delays it. Thread-safe."""
 
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper, self._journal, self._one_at_a_time = keeper, keeper.journal, threading.Lock()
+    def __init__(self, state: State) -> None:
+        self._state, self._journal, self._one_at_a_time = state, state.journal, threading.Lock()
         self._cleaned: Erasure | None = None  # All is done for it but the log.
         self._retry: threading.Timer | None = None
         self._delay, self._closed = _FIRST_RETRY, False
@@ -36,7 +36,7 @@ class Eraser:
                 is_done = self._attempt(unreached, time.monotonic() + patience)
             except (OSError, EdgeRuntimeError) as error:
                 is_done, cause = False, getattr(error, "strerror", None) or error.__cause__ or error
-                unreached.append(f"{self._keeper.folder}, until it can be written again ({cause}).")
+                unreached.append(f"{self._state.folder}, until it can be written again ({cause}).")
             self._delay = _FIRST_RETRY if is_done else self._delay
             if not (is_done or self._closed or (self._retry and self._retry.is_alive())):
                 self._retry_later()
@@ -50,9 +50,9 @@ class Eraser:
 
     def elsewhere(self, ids: tuple[int, ...]) -> list[str]:
         """The places beyond the state folder that may hold these examples."""
-        with self._keeper.turn:
+        with self._state.turn:
             own = self._journal.members.membership()
-        files = [file for file, newest in notes.backups(self._keeper.folder).items() if newest >= min(ids)]
+        files = [file for file, newest in notes.backups(self._state.folder).items() if newest >= min(ids)]
         places = [f"{file}, a backup. Write it again, or delete it." for file in files]
         if own.meeting:
             cure = "`fleet leave` has reached it" if own.has_left else "this device has sent its next contribution"
@@ -63,17 +63,17 @@ class Eraser:
         return places
 
     def _attempt(self, unreached: list[str], deadline: float) -> bool:
-        keeper, journal = self._keeper, self._journal
-        with keeper.turn:
-            if keeper.read_only or not (erasure := journal.settings.erasure()):
+        state, journal = self._state, self._journal
+        with state.turn:
+            if state.read_only or not (erasure := journal.settings.erasure()):
                 return True
             if is_new := erasure != self._cleaned:
                 self._clean_state()
         if is_new:
-            unreached += _clean_copies(keeper.folder, erasure)
+            unreached += _clean_copies(state.folder, erasure)
             self._cleaned = erasure
         while True:
-            with keeper.turn:
+            with state.turn:
                 if journal.database.empty_log():
                     if journal.settings.erasure() == erasure:
                         journal.settings.drop("erasure")
@@ -89,15 +89,15 @@ class Eraser:
 
     def _clean_state(self) -> None:
         """The old checkpoint holds sums of the forgotten features, so it goes even if no new one fits."""
-        keeper = self._keeper
-        keeper.void_refit()
+        state = self._state
+        state.void_refit()
         self._journal.pictures.sweep()
-        clear_leftovers(keeper.folder)
+        clear_leftovers(state.folder)
         try:
-            keeper.replica.save()
+            state.replica.save()
         except OSError:
-            (keeper.folder / CHECKPOINT).unlink(missing_ok=True)
-        keeper.purge()
+            (state.folder / CHECKPOINT).unlink(missing_ok=True)
+        state.purge()
 
     def _retry_later(self) -> None:
         def retry() -> None:

@@ -10,7 +10,7 @@ from onnx import TensorProto, compose, helper
 from edge_runtime.backbones.networks.graph import Graph
 from edge_runtime.errors import BackboneError, BadInput
 from edge_runtime.head import Readout
-from edge_runtime.head.config import Recipe
+from edge_runtime.head.config import HeadConfig
 from edge_runtime.inputs.preprocessing import Preprocessing
 from edge_runtime.learner.learner import Learner
 
@@ -88,8 +88,8 @@ def _preprocessed(graph: Graph, x: str, preprocessing: Preprocessing, *, whole_l
     return graph.op("Cast", x, to=_TYPES[preprocessing.dtype])
 
 
-def _encoded(graph: Graph, x: str, backbone: onnx.GraphProto, recipe: Recipe, width: int) -> str:
-    """The steps of `Recipe.apply`, and the head's scaling to unit length."""
+def _encoded(graph: Graph, x: str, backbone: onnx.GraphProto, recipe: HeadConfig, width: int) -> str:
+    """The steps of `HeadConfig.apply`, and the head's scaling to unit length."""
     x = graph.op("LpNormalization", x)
     if recipe.stages:
         x = graph.op("LpNormalization", graph.op("Concat", x, backbone.output[1].name, axis=1))

@@ -15,10 +15,10 @@ from edge_runtime.errors import BadInput, NotFound
 from edge_runtime.head.config import STANDARD
 from edge_runtime.learner.erasure import Eraser
 from edge_runtime.learner.replay import new_head
-from edge_runtime.learner.snapshot import Model
-from edge_runtime.learner.state import Keeper
+from edge_runtime.learner.snapshot import Snapshot
+from edge_runtime.learner.state import State
 from edge_runtime.limits import MAX_CLASSES, MAX_DEVICES, SAMPLE
-from edge_runtime.results.reports import Export, Fleet, Meeting, Member, Merged
+from edge_runtime.results.reports import Export, FleetStatus, Meeting, Member, Merged
 from edge_runtime.results.words import count
 from edge_runtime.store.changes import Change
 from edge_runtime.store.contribution import FORMER_NAMES, Contribution, Facts
@@ -31,17 +31,17 @@ COPIED = (
 )
 
 
-class Sharing:
+class Fleet:
     """Any thread may call it."""
 
-    def __init__(self, keeper: Keeper, eraser: Eraser) -> None:
-        self._keeper, self._eraser = keeper, eraser
-        self._journal, self._members = keeper.journal, keeper.journal.members
+    def __init__(self, state: State, eraser: Eraser) -> None:
+        self._state, self._eraser = state, eraser
+        self._journal, self._members = state.journal, state.journal.members
 
-    def status(self) -> Fleet:
-        with self._keeper.turn:
+    def status(self) -> FleetStatus:
+        with self._state.turn:
             own = self._members.membership()
-            return Fleet(
+            return FleetStatus(
                 device=own.device,
                 revision=own.revision,
                 has_news=own.exported != self._news(),
@@ -52,17 +52,17 @@ class Sharing:
             )
 
     def export(self, name: str | None = None) -> Export:
-        return self._keeper.at_leisure(lambda: self._export((name or socket.gethostname())[:100]))
+        return self._state.at_leisure(lambda: self._export((name or socket.gethostname())[:100]))
 
     def merge(self, contributions: Sequence[bytes], automatic: bool = False) -> list[Merged | str]:
         """One commit, and unless `automatic` one step of undo. One that is refused gives the reason in its place."""
-        keeper, outcomes, replaced = self._keeper, list[Merged | str](), dict[str, int]()
-        with keeper.changing():
+        state, outcomes, replaced = self._state, list[Merged | str](), dict[str, int]()
+        with state.changing():
             before = self._members.membership()
             if automatic and before.has_left:
                 return ["This device has left the fleet."] * len(contributions)
             known = {each.device: each for each in self._members.all().values()}
-            classes = set(keeper.model.readout.classes)
+            classes = set(state.model.readout.classes)
             for data in contributions:
                 try:
                     outcomes.append(self._merge(data, known, classes, replaced))
@@ -82,14 +82,14 @@ class Sharing:
 
     def set_dropped(self, device: str, dropped: bool) -> Member:
         """`device` is an id or a name. The verdict reaches the others with the next export."""
-        with self._keeper.turn:
+        with self._state.turn:
             found = [each for each in self._members.all().values() if device in (each.device, each.name)]
             if not found:
                 raise NotFound(f"There is no device '{device}' in the fleet. `edge-runtime fleet` lists them.")
             if len(found) > 1:
                 raise BadInput(f"Several devices are named '{device}'. Give an id, as `edge-runtime fleet` lists them.")
             if self._members.membership().has_dropped(found[0].device) != dropped:
-                with self._keeper.changing():
+                with self._state.changing():
                     before = self.swap(Change(dropped={found[0].device: dropped}))
                     step = replace(before, words=f"of {_described(found[0])}")
                     self._journal.steps.begin("fleet drop" if dropped else "fleet admit", step)
@@ -100,7 +100,7 @@ class Sharing:
 
         With `new_id` it goes on sharing, as another device.
         """
-        with self._keeper.changing():
+        with self._state.changing():
             own, devices = self._members.membership(), len(self._members.all())
             if new_id:
                 disowned = (*own.disowned, *filter(None, [own.device]))
@@ -116,19 +116,19 @@ class Sharing:
 
     def join(self) -> None:
         """Share through a broker again, after `leave`."""
-        with self._keeper.turn:
+        with self._state.turn:
             if (own := self._members.membership()).has_left:
                 self._members.set_membership(replace(own, has_left=False))
 
     def note_meeting(self, meeting: Meeting | None) -> None:
         """A broker is about to retain this device's contribution, or with None no longer does."""
-        with self._keeper.turn:
+        with self._state.turn:
             if (own := self._members.membership()).meeting != meeting:
                 self._members.set_membership(replace(own, meeting=meeting))
 
     def hear_of(self, revision: int) -> bool:
         """The fleet knows this revision of this very device. False if only a copy of the state can have made it."""
-        with self._keeper.turn:
+        with self._state.turn:
             own = self._members.membership()
             if revision <= own.revision:
                 return True
@@ -153,39 +153,39 @@ class Sharing:
         return displaced
 
     def _member(self, facts: Facts, own: Membership) -> Member:
-        is_other = facts.fingerprint != self._keeper.binding.spec.fingerprint
+        is_other = facts.fingerprint != self._state.encoder.spec.fingerprint
         examples = sum(facts.counts.values())
         return Member(facts.device, facts.name, facts.revision, examples, own.has_dropped(facts.device), is_other)
 
     def _news(self) -> str:
         position, window = self._journal.position(), self._journal.settings.window()
-        return f"{self._keeper.binding.spec.fingerprint} {position.number} {position.stamp} {window} with a sample"
+        return f"{self._state.encoder.spec.fingerprint} {position.number} {position.stamp} {window} with a sample"
 
     def _first_id(self) -> str:
         """The same again if a backup from before joining is restored here, and another on a cloned card."""
         seed = self._journal.settings.get("seed", str) or secrets.token_hex()
-        return hashlib.sha256(f"{seed} {uuid.getnode()} {self._keeper.folder.resolve()!a}".encode()).hexdigest()[:12]
+        return hashlib.sha256(f"{seed} {uuid.getnode()} {self._state.folder.resolve()!a}".encode()).hexdigest()[:12]
 
     def _export(self, name: str) -> Export:
-        keeper, selection = self._keeper, self._journal.selection
-        with keeper.turn:
-            model, own = keeper.model, self._members.membership()
+        state, selection = self._state, self._journal.selection
+        with state.turn:
+            model, own = state.model, self._members.membership()
             if not own.device or own.exported != self._news():
                 # By the clock as well, for a state folder that was copied back by hand.
                 revision = max(own.revision + 1, own.heard + 1, time.time_ns() // 1_000_000)
                 own = replace(own, device=own.device or self._first_id(), revision=revision, exported=self._news())
                 self._members.set_membership(own)
-            held, prior = selection.held(model.cutoffs), model.binding.prior()
+            held, prior = selection.held(model.cutoffs), model.encoder.prior()
             counts = dict(sorted(Counter(held.values()).items()))
             shares = {} if prior else quotas(counts, SAMPLE)  # An adopted head is not calibrated.
             lots = {
                 id_: lot for each, share in shares.items() for lot, id_ in selection.drawn(each, share, model.cutoffs)
             }
             heard = {each.device: each.revision for each in self._members.all().values()}
-        sample, spec = {id_: held.pop(id_) for id_ in lots}, model.binding.spec
+        sample, spec = {id_: held.pop(id_) for id_ in lots}, model.encoder.spec
         rest = dict(sorted(Counter(held.values()).items()))
-        summary = new_head(spec, prior, STANDARD).summarise(rest, keeper.blocks(model, held, STANDARD))
-        rows = [np.zeros((0, spec.dimensions)), *(block for block, _ in keeper.blocks(model, sample, STANDARD))]
+        summary = new_head(spec, prior, STANDARD).summarise(rest, state.blocks(model, held, STANDARD))
+        rows = [np.zeros((0, spec.dimensions)), *(block for block, _ in state.blocks(model, sample, STANDARD))]
         facts = Facts(
             device=str(own.device),
             name=name,
@@ -237,14 +237,14 @@ class Sharing:
         classes = settings.classes()
         for name, former in self._members.former_names().items():
             for old in sorted(former) if name in foreign and name not in classes.by_name else ():
-                is_vacant = old not in foreign and old not in self._keeper.binding.spec.adopted
+                is_vacant = old not in foreign and old not in self._state.encoder.spec.adopted
                 if old in classes.by_name and is_vacant and not self._journal.examples(old, limit=1):
                     classes, _ = classes.moved(old, name, merging=False)
                     break
         settings.set_classes(classes.including(foreign))
 
     def _check(self, contribution: Contribution) -> None:
-        facts, summary, spec = contribution.facts, contribution.summary, self._keeper.binding.spec
+        facts, summary, spec = contribution.facts, contribution.summary, self._state.encoder.spec
         if (facts.fingerprint, facts.dimensions) != (spec.fingerprint, spec.dimensions):
             raise BadInput(
                 f"'{facts.name}' uses another backbone ('{facts.backbone}') than this device ('{spec.name}'). "
@@ -260,7 +260,7 @@ class Sharing:
             raise BadInput(f"The numbers from '{facts.name}' cannot come from examples. Export it again.")
 
 
-def _former_names(model: Model, present: list[str]) -> dict[str, list[str]]:
+def _former_names(model: Snapshot, present: list[str]) -> dict[str, list[str]]:
     classes, names = model.classes, set(present)
     kin = {name: (classes.by_number[number] for number in sorted(classes.kin([name]))) for name in present}
     former = {name: [old for each in found for old in each.names if old not in names] for name, found in kin.items()}

@@ -17,15 +17,15 @@ from edge_runtime.inputs.originals import FILE_SIDE, Original, file_jpeg
 from edge_runtime.inputs.pictures import Picture, read_file, small_jpeg
 from edge_runtime.learner import backup, restoring
 from edge_runtime.learner.bulk import Bulk, Lesson, source_of
-from edge_runtime.learner.diagnostics import Survey
+from edge_runtime.learner.diagnostics import Diagnostics
 from edge_runtime.learner.editor import Editor
-from edge_runtime.learner.fleet import Sharing
+from edge_runtime.learner.fleet import Fleet
 from edge_runtime.learner.neighbours import Neighbour, Neighbours
 from edge_runtime.learner.refit.refitter import Refitter
 from edge_runtime.learner.refocus import SecondLook
 from edge_runtime.learner.replay import Verification
-from edge_runtime.learner.snapshot import Model
-from edge_runtime.learner.state import Keeper
+from edge_runtime.learner.snapshot import Snapshot
+from edge_runtime.learner.state import State
 from edge_runtime.learner.state_encoder import Choice, Hardware
 from edge_runtime.learner.undoing import Undoer
 from edge_runtime.region import Region
@@ -35,7 +35,7 @@ from edge_runtime.store import folder as state_folder
 from edge_runtime.store import notes
 from edge_runtime.store.changes import Kind
 from edge_runtime.store.classes import Reference
-from edge_runtime.store.records import Sight, Taught, class_name
+from edge_runtime.store.records import Embedding, Taught, class_name
 from edge_runtime.store.steps import Step
 
 _In = TypeVar("_In")
@@ -62,11 +62,11 @@ class Learner(Editor, Bulk):
     Any thread may call it. Changes take turns, and predictions never wait for them.
     """
 
-    def __init__(self, keeper: Keeper) -> None:
-        super().__init__(keeper)
-        self._neighbours, self._survey = Neighbours(keeper), Survey(keeper)
-        self.fleet, self.refitter = Sharing(keeper, self._eraser), Refitter(keeper)
-        self._undoer = Undoer(keeper, self.refitter, self.fleet)
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._neighbours, self._diagnostics = Neighbours(state), Diagnostics(state)
+        self.fleet, self.refitter = Fleet(state, self._eraser), Refitter(state)
+        self._undoer = Undoer(state, self.refitter, self.fleet)
         self._eraser.finish(patience=0)  # After a forget that was cut short.
 
     @classmethod
@@ -87,22 +87,22 @@ class Learner(Editor, Bulk):
         """
         runtime.providers(provider)
         hardware = Hardware(str(catalogue.models_folder(models).absolute()), threads, provider)
-        return cls(Keeper(state_folder.locate(state), backbone, hardware, read_only))
+        return cls(State(state_folder.locate(state), backbone, hardware, read_only))
 
     def close(self) -> None:
-        keeper = self._keeper
+        state = self._state
         self.refitter.stop()
         try:
             self._eraser.close()
-            if keeper.is_loaded and not keeper.read_only:
+            if state.is_loaded and not state.read_only:
                 with suppress(EdgeRuntimeError):  # Closed already, or damaged, which the next use reports.
-                    keeper.save(even_if_early=True)
+                    state.save(even_if_early=True)
                     model = self.model
-                    self._survey.readiness(patient=True)
+                    self._diagnostics.readiness(patient=True)
                     summary = replace(self.summary(), refitting=False)
-                    keeper.last_words.callback(self._leave_note, model, summary)
+                    state.last_words.callback(self._leave_note, model, summary)
         finally:
-            keeper.close()
+            state.close()
 
     def __enter__(self) -> "Learner":
         return self
@@ -112,15 +112,15 @@ class Learner(Editor, Bulk):
 
     @property
     def backbone(self) -> Backbone:
-        return self._keeper.binding.backbone
+        return self._state.encoder.backbone
 
     def subscribe(self, changed: Callable[[], None]) -> None:
         """`changed` is called after each change is published, and must not wait for anything."""
-        self._keeper.subscribers.append(changed)
+        self._state.subscribers.append(changed)
 
     def subscribe_to_forget(self, forgotten: Callable[[frozenset[int]], None]) -> None:
         """`forgotten` gets the ids of each forget, to drop what it holds of them."""
-        self._keeper.forget_subscribers.append(forgotten)
+        self._state.forget_subscribers.append(forgotten)
 
     def warm_up(self) -> None:
         """Load now what the first prediction and the first label would otherwise wait for."""
@@ -143,43 +143,43 @@ class Learner(Editor, Bulk):
 
     def teach(self, picture: Picture, label: str) -> Taught:
         """A picture that is already there keeps its id, and moves if the label differs."""
-        sight, label = self._look((picture, label, source_of(picture)))
-        return self.teach_sights([sight], label, "teach")[0][0]
+        embedding, label = self._look((picture, label, source_of(picture)))
+        return self.teach_embeddings([embedding], label, "teach")[0][0]
 
-    def teach_batch(self, lessons: Sequence[Lesson], command: int | None) -> tuple[list[Taught | str], int | None]:
+    def teach_batch(self, lessons: Sequence[Lesson], step: int | None) -> tuple[list[Taught | str], int | None]:
         looked = self._in_parallel(self._look, lessons)
-        with self._keeper.changing():
-            taught, command = self._store([each for each in looked if not isinstance(each, str)], "teach", command)
-        return [each if isinstance(each, str) else taught.pop(0) for each in looked], command
+        with self._state.changing():
+            taught, step = self._store([each for each in looked if not isinstance(each, str)], "teach", step)
+        return [each if isinstance(each, str) else taught.pop(0) for each in looked], step
 
-    def teach_sights(
+    def teach_embeddings(
         self,
-        sights: Sequence[Sight],
+        embeddings: Sequence[Embedding],
         label: str | Reference,
         kind: Kind = "press",
-        command: int | None = None,
+        step: int | None = None,
         receipt: str | None = None,
         acknowledge: Callable[[Taught], None] | None = None,
     ) -> tuple[list[Taught], int | None]:
         """Label what was already looked at: all of it, or none. A `Reference` follows renames and merges.
 
-        `command` is as in `teach_batch`, and `receipt` joins the commit. `acknowledge` gets the first as soon as it is
+        `step` is as in `teach_batch`, and `receipt` joins the commit. `acknowledge` gets the first as soon as it is
         on flash, and must not wait for anything.
         """
         taught: list[Taught] = []
-        for sight in sights:
-            sight.original.picture()  # If it has yet to be encoded, that holds up nobody else.
-        with self._keeper.changing(receipt, acknowledge and (lambda: acknowledge(taught[0]))):
+        for embedding in embeddings:
+            embedding.original.picture()  # If it has yet to be encoded, that holds up nobody else.
+        with self._state.changing(receipt, acknowledge and (lambda: acknowledge(taught[0]))):
             name = class_name(self.model.follow(label) if isinstance(label, Reference) else label)
-            taught, command = self._store([(sight, name) for sight in sights], kind, command)
-        return taught, command
+            taught, step = self._store([(embedding, name) for embedding in embeddings], kind, step)
+        return taught, step
 
-    def look(self, picture: Picture, source: str = "") -> Sight:
-        """A whole picture, ready for `teach_sights`."""
-        binding, picture = self._keeper.binding, _contents(picture)
-        view = binding.backbone.view(picture)
+    def look(self, picture: Picture, source: str = "") -> Embedding:
+        """A whole picture, ready for `teach_embeddings`."""
+        encoder, picture = self._state.encoder, _contents(picture)
+        view = encoder.backbone.view(picture)
         original = _original(picture, view, small_jpeg(view.image))
-        return Sight(binding.digest(picture, view), binding.backbone.features(view), original, view.seen_by, source)
+        return Embedding(encoder.digest(picture, view), encoder.backbone.features(view), original, view.seen_by, source)
 
     def steps(self, limit: int = 20) -> list[Step]:
         """The latest changes, newest first, with those that are undone and can be redone."""
@@ -194,20 +194,20 @@ class Learner(Editor, Bulk):
         """Make the change again that the latest undo took back. The conditions are as in `undo`."""
         return self._undoer.redo(step, presses_only=presses_only, receipt=receipt)
 
-    def nearest(self, sight: Sight, count: int) -> list[Neighbour]:
-        return self._neighbours.nearest(sight, count)
+    def nearest(self, embedding: Embedding, count: int) -> list[Neighbour]:
+        return self._neighbours.nearest(embedding, count)
 
     def status(self) -> Status:
         with self._turn, self._journal.database.reading():
-            binding, journal, settings = self._keeper.binding, self._journal, self._journal.settings
+            encoder, journal, settings = self._state.encoder, self._journal, self._journal.settings
             provider = (
-                binding.backbone.provider if binding.is_loaded else runtime.providers(binding.hardware.provider)[0]
+                encoder.backbone.provider if encoder.is_loaded else runtime.providers(encoder.hardware.provider)[0]
             )
             return Status(
                 state=str(self.folder),
                 classes=self._all_counts(),
                 sitting_out=journal.sitting_out(),
-                backbone=binding.spec,
+                backbone=encoder.spec,
                 provider=provider,
                 region=settings.region(),
                 window=settings.window() or None,
@@ -247,11 +247,11 @@ class Learner(Editor, Bulk):
 
     def readiness(self) -> Readiness:
         """How good each class is, estimated from its own examples."""
-        return self._survey.readiness()
+        return self._diagnostics.readiness()
 
     def suspects(self, limit: int = 50) -> list[Suspect]:
         """Examples whose labels the others contradict, the most doubtful first."""
-        return self._survey.suspects(limit)
+        return self._diagnostics.suspects(limit)
 
     def refit(self, backbone: Choice | None = None) -> Refitted:
         """Look for a better head, or move every example to another backbone. Other threads go on meanwhile."""
@@ -267,14 +267,14 @@ class Learner(Editor, Bulk):
     def restore(self, file: str | os.PathLike[str] | None = None) -> tuple[int, str | None]:
         """Returns the examples now, and a backup of those before. With no file, one was unpacked already."""
         with restoring.unpacked(Path(file), self.folder) if file else nullcontext():
-            restored = restoring.install(self._keeper)
+            restored = restoring.install(self._state)
         self._eraser.finish(patience=0)
         return restored
 
     def verify(self) -> Verification:
         """Check all that is stored, and compare the live head with a simultaneous solution of the journal."""
         with self._turn:
-            verification, files = self._keeper.replica.verify(), self._journal.pictures.files()
+            verification, files = self._state.replica.verify(), self._journal.pictures.files()
         for each in files:
             with suppress(NotFound):
                 self.picture(each.id)
@@ -282,14 +282,14 @@ class Learner(Editor, Bulk):
 
     def rebuild(self) -> None:
         """Solve the head again from the journal, with a second look at any example whose features a repair lost."""
-        keeper = self._keeper
-        with keeper.changing():
-            SecondLook(keeper, keeper.binding, self._journal.settings.region()).finish()
-            self._journal.refocus(self._journal.settings.optics())
-        with keeper.changing():
-            keeper.replica.rebuild()
+        state = self._state
+        with state.changing():
+            SecondLook(state, state.encoder, self._journal.settings.region()).finish()
+            self._journal.refocus(self._journal.settings.space())
+        with state.changing():
+            state.replica.rebuild()
 
-    def _leave_note(self, model: Model, summary: Summary) -> None:
+    def _leave_note(self, model: Snapshot, summary: Summary) -> None:
         if self.model is model:  # Or another thread has slipped in a change.
             notes.write(self.folder, repr(model.edition), summary)
 
@@ -304,27 +304,29 @@ class Learner(Editor, Bulk):
         size = max(-(-len(items) // default_threads()), 1)
         shares = [items[start : start + size] for start in range(0, len(items), size)]
         return [
-            each for done in self._keeper.workers.map(lambda share: list(map(attempt, share)), shares) for each in done
+            each for done in self._state.workers.map(lambda share: list(map(attempt, share)), shares) for each in done
         ]
 
-    def _look(self, lesson: Lesson) -> tuple[Sight, str]:
+    def _look(self, lesson: Lesson) -> tuple[Embedding, str]:
         picture, label, source = lesson
-        label, binding, picture = class_name(label), self._keeper.binding, _contents(picture)
-        view = binding.backbone.view(picture)
-        digest, original = binding.digest(picture, view), _original(picture, view, b"")
+        label, encoder, picture = class_name(label), self._state.encoder, _contents(picture)
+        view = encoder.backbone.view(picture)
+        digest, original = encoder.digest(picture, view), _original(picture, view, b"")
         with self._turn:
-            features = self._journal.recall(digest) if binding is self._keeper.binding else None
+            features = self._journal.recall(digest) if encoder is self._state.encoder else None
         if features is None:
-            features = binding.backbone.features(view)
+            features = encoder.backbone.features(view)
             original.picture()
-        return Sight(digest, features, original, view.seen_by, source), label
+        return Embedding(digest, features, original, view.seen_by, source), label
 
     def _store(
-        self, lessons: Sequence[tuple[Sight, str]], kind: Kind, command: int | None
+        self, lessons: Sequence[tuple[Embedding, str]], kind: Kind, step: int | None
     ) -> tuple[list[Taught], int | None]:
         model = self.model
         self._require_room({label for _, label in lessons}, len(lessons))
-        return self._journal.teach(lessons, kind, command, {sight: model.features_of(sight) for sight, _ in lessons})
+        return self._journal.teach(
+            lessons, kind, step, {embedding: model.features_of(embedding) for embedding, _ in lessons}
+        )
 
 
 def _contents(picture: Picture) -> Picture:

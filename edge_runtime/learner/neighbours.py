@@ -10,11 +10,11 @@ from edge_runtime.errors import NotFound
 from edge_runtime.head.config import STANDARD
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.learner.replay import BLOCK
-from edge_runtime.learner.snapshot import Model
-from edge_runtime.learner.state import Keeper
+from edge_runtime.learner.snapshot import Snapshot
+from edge_runtime.learner.state import State
 from edge_runtime.lsq.layout import Array
 from edge_runtime.region import Region
-from edge_runtime.store.records import Sight
+from edge_runtime.store.records import Embedding
 
 # All features would take 286 MB for 50,000 examples. A random projection to this size takes 19 MB, and
 # keeps distances well enough to choose the candidates, which are then compared exactly.
@@ -33,19 +33,19 @@ class Neighbour:
 class Neighbours:
     """It takes the journal's `turn` only briefly, so that a first search holds up no label."""
 
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper, self._journal, self._turn, self._searching = keeper, keeper.journal, keeper.turn, threading.Lock()
+    def __init__(self, state: State) -> None:
+        self._state, self._journal, self._turn, self._searching = state, state.journal, state.turn, threading.Lock()
         self._sketched: tuple[object, Region] | None = None
         self._ids, self._sketches = np.zeros(0, np.int64), np.zeros((0, _SKETCH), np.float32)
 
-    def nearest(self, sight: Sight, count: int) -> list[Neighbour]:
-        model = self._keeper.model
-        width = model.binding.spec.dimensions
-        if (features := model.features_of(sight)) is None:
+    def nearest(self, embedding: Embedding, count: int) -> list[Neighbour]:
+        model = self._state.model
+        width = model.encoder.spec.dimensions
+        if (features := model.features_of(embedding)) is None:
             raise NotFound("That frame is from before the region or the backbone changed. Ask about a newer one.")
         (query,) = unit_rows(features[:width], width)
         with self._searching:
-            if self._sketched != (way := (model.binding, model.region)):  # The stored features have changed.
+            if self._sketched != (way := (model.encoder, model.region)):  # The stored features have changed.
                 self._sketched, self._ids, self._sketches = way, self._ids[:0], self._sketches[:0]
                 self._projection = np.random.default_rng(0).standard_normal((width, _SKETCH))
             self._sketch_new_examples(model)
@@ -64,10 +64,10 @@ class Neighbours:
         found = (Neighbour(*each, float(cosine)) for each, cosine in zip(labels.items(), cosines, strict=True))
         return sorted(found, key=lambda each: -each.similarity)[:count]
 
-    def _features(self, model: Model, ids: list[int]) -> Array:
-        return np.concatenate([rows for rows, _ in self._keeper.blocks(model, dict.fromkeys(ids, ""), STANDARD)])
+    def _features(self, model: Snapshot, ids: list[int]) -> Array:
+        return np.concatenate([rows for rows, _ in self._state.blocks(model, dict.fromkeys(ids, ""), STANDARD)])
 
-    def _sketch_new_examples(self, model: Model) -> None:
+    def _sketch_new_examples(self, model: Snapshot) -> None:
         ids, sketches = [self._ids], [self._sketches]
         while True:
             with self._turn:

@@ -5,30 +5,30 @@ from contextlib import contextmanager, suppress
 
 from edge_runtime.backbones.backbone import Features
 from edge_runtime.errors import EdgeRuntimeError, NotFound, StateBusy
-from edge_runtime.learner.state import Keeper
-from edge_runtime.learner.state_encoder import Binding
+from edge_runtime.learner.state import State
+from edge_runtime.learner.state_encoder import StateEncoder
 from edge_runtime.region import Region
-from edge_runtime.store.records import Optics
+from edge_runtime.store.records import FeatureSpace
 
 _BLOCK = 64
 
 
 class SecondLook:
-    """Stores features for other optics beside those in use. No answer changes until the caller commits the optics."""
+    """Stores features for another feature space beside the one in use. No answer changes until the caller commits the change."""
 
-    def __init__(self, keeper: Keeper, binding: Binding, region: Region) -> None:
-        self._keeper, self._binding, self._before = keeper, binding, keeper.binding
-        self._optics = Optics(binding.spec.fingerprint, region)
+    def __init__(self, state: State, encoder: StateEncoder, region: Region) -> None:
+        self._state, self._encoder, self._before = state, encoder, state.encoder
+        self._space = FeatureSpace(encoder.spec.fingerprint, region)
         self._too_coarse: set[int] = set()
 
     def add(self, looks: Iterable[tuple[int, Features]]) -> None:
-        with self._keeper.turn:
+        with self._state.turn:
             self._require_same_state()
-            self._keeper.journal.contents.add_looks(self._optics, looks)
+            self._state.journal.contents.add_looks(self._space, looks)
 
     def prepare(self) -> None:
         """The bulk of the work, on all cores. The caller must not hold the lock."""
-        self._look_at_the_rest(lambda frames: self._keeper.workers.map(self._look, frames))
+        self._look_at_the_rest(lambda frames: self._state.workers.map(self._look, frames))
 
     def finish(self) -> None:
         """The examples that have come since. The caller holds the lock until it has committed."""
@@ -36,8 +36,8 @@ class SecondLook:
         self._look_at_the_rest(lambda frames: map(self._look, frames))
 
     def _look_at_the_rest(self, look: Callable[[list[tuple[int, bool]]], Iterable[Features | None]]) -> None:
-        with self._keeper.turn:
-            unseen = self._keeper.journal.contents.unseen(self._optics)
+        with self._state.turn:
+            unseen = self._state.journal.contents.unseen(self._space)
         waiting = [each for each in unseen.items() if each[0] not in self._too_coarse]
         for start in range(0, len(waiting), _BLOCK):
             block = waiting[start : start + _BLOCK]
@@ -48,39 +48,39 @@ class SecondLook:
     def _look(self, example: tuple[int, bool]) -> Features | None:
         id_, is_frame = example
         try:
-            with self._keeper.turn:
-                picture = self._keeper.journal.pictures.read(id_)
+            with self._state.turn:
+                picture = self._state.journal.pictures.read(id_)
         except NotFound:  # Erased meanwhile.
             return None
-        return self._binding.backbone.look_again(picture, self._optics.region if is_frame else None)
+        return self._encoder.backbone.look_again(picture, self._space.region if is_frame else None)
 
     def _require_same_state(self) -> None:
-        if self._keeper.binding is not self._before:
+        if self._state.encoder is not self._before:
             raise StateBusy("A restore or another backbone came in between, so nothing was changed. Try again.")
 
 
 @contextmanager
-def second_look(keeper: Keeper, binding: Binding, region: Region) -> Iterator[SecondLook]:
+def second_look(state: State, encoder: StateEncoder, region: Region) -> Iterator[SecondLook]:
     """If the change fails, the features that were stored for it go again."""
     try:
-        yield SecondLook(keeper, binding, region)
+        yield SecondLook(state, encoder, region)
     except BaseException:
-        with keeper.turn, suppress(EdgeRuntimeError):
-            keeper.journal.contents.drop_looks(keeping=[keeper.journal.settings.optics()])
+        with state.turn, suppress(EdgeRuntimeError):
+            state.journal.contents.drop_looks(keeping=[state.journal.settings.space()])
         raise
 
 
-def move_region(keeper: Keeper, region: Region, record: Callable[[Region], object]) -> None:
+def move_region(state: State, region: Region, record: Callable[[Region], object]) -> None:
     """`record` gets the region before, and enters the step in the same commit."""
-    journal = keeper.journal
-    with second_look(keeper, keeper.binding, region) as look:
+    journal = state.journal
+    with second_look(state, state.encoder, region) as look:
         look.prepare()
-        with keeper.turn:
-            with keeper.changing():
+        with state.turn:
+            with state.changing():
                 look.finish()
-                before = journal.settings.optics()
+                before = journal.settings.space()
                 record(before.region)
                 journal.settings.set("region", region)
                 journal.refocus(before)
-            keeper.void_refit()
-            keeper.save(even_if_early=True)
+            state.void_refit()
+            state.save(even_if_early=True)

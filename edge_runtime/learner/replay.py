@@ -13,13 +13,13 @@ from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.errors import BadInput, StateBusy, StateDamaged
 from edge_runtime.head import Head
 from edge_runtime.head.adopted import AdoptedHead
-from edge_runtime.head.classifier import AdoptedJudge, Judge
-from edge_runtime.head.config import Recipe
+from edge_runtime.head.classifier import AdoptedClassifier, Classifier
+from edge_runtime.head.config import HeadConfig
 from edge_runtime.head.prior import Prior
 from edge_runtime.head.simultaneous import relative_error
-from edge_runtime.learner.calibration import Witnesses
-from edge_runtime.learner.snapshot import Model
-from edge_runtime.learner.state_encoder import Binding
+from edge_runtime.learner.calibration import CalibrationSample
+from edge_runtime.learner.snapshot import Snapshot
+from edge_runtime.learner.state_encoder import StateEncoder
 from edge_runtime.lsq.layout import Array
 from edge_runtime.store import checkpoint
 from edge_runtime.store.contribution import Contribution
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 BLOCK = 128
 
 # Removals magnify rounding. Past this drift the head is solved again from the examples.
-_MAX_DRIFT = 1e-8
+_MAX_ROUNDING = 1e-8
 _TOLERANCE = 1e-6
 
 
@@ -57,10 +57,10 @@ class _Foreign:
 class Replica:
     """Callers take turns, except that any thread may read `model`."""
 
-    def __init__(self, path: Path, journal: Journal, binding: Binding) -> None:
+    def __init__(self, path: Path, journal: Journal, encoder: StateEncoder) -> None:
         """`path` is the checkpoint's."""
-        self._path, self._journal, self._binding, self._prior = path, journal, binding, binding.prior()
-        now = journal.edition(binding.spec.fingerprint)
+        self._path, self._journal, self._encoder, self._prior = path, journal, encoder, encoder.prior()
+        now = journal.edition(encoder.spec.fingerprint)
         self._recipe, self._cutoffs = now.recipe, dict[str, int]()
         self._edition: Edition | None = replace(now, position=Position(), window=0, contributions=())
         if (saved := checkpoint.read(path)) and saved[0].edition.sees_like(now):
@@ -70,13 +70,13 @@ class Replica:
             if self._edition.position.number > now.position.number:
                 log.warning("The journal is older than the checkpoint: labels given since it was saved are gone.")
         else:
-            self._head = new_head(binding.spec, self._prior, now.recipe)
+            self._head = new_head(encoder.spec, self._prior, now.recipe)
             self._edition = None if now.position.number else self._edition
         del saved
         # A damaged history must not reach the head: it has to lead to the labels that the examples have.
         if self._edition and not journal.bears_out(journal.moves_since(self._edition.position) or []):
             self._edition = None
-        self._witnesses = self._new_witnesses()
+        self._sample = self._new_sample()
         self._foreign = _Foreign((), Counter(), Counter(), {})
         self._sitting_out: dict[str, int] | None = None
         self._unsaved = 0
@@ -102,7 +102,7 @@ class Replica:
         with journal.database.reading():
             # While the head is between two editions it has none, so an interrupted replay starts afresh.
             start, self._edition = self._edition, None
-            end = journal.edition(self._binding.spec.fingerprint)
+            end = journal.edition(self._encoder.spec.fingerprint)
             moves = self._moves(start, end) if start and start.sees_like(end) else None
             if not (start and moves is not None and self._replayed(moves, start, end)):
                 self._solve(end)
@@ -110,18 +110,18 @@ class Replica:
             touched = {name for move in moves or () for name in (move.old, move.new) if name}
             foreign = self._foreign_of(end)
             own = Counter(self._head.counts) - foreign.counts
-            judge: Judge | AdoptedJudge
+            classifier: Classifier | AdoptedClassifier
             if isinstance(self._head, Head):
-                judge = self._witnesses.judge(
+                classifier = self._sample.classifier(
                     self._head, own + foreign.sampled, self._cutoffs, end.contributions, touched
                 )
             else:
-                judge = AdoptedJudge(self._head)
+                classifier = AdoptedClassifier(self._head)
             if self._sitting_out is None:
                 self._sitting_out = journal.sitting_out()
-            self.model = Model(
-                binding=self._binding,
-                judge=judge,
+            self.model = Snapshot(
+                encoder=self._encoder,
+                classifier=classifier,
                 region=journal.settings.region(),
                 edition=end,
                 cutoffs=self._cutoffs,
@@ -137,7 +137,7 @@ class Replica:
 
     def audit(self) -> None:
         """Solve the head again if rounding has carried it off."""
-        if self._head.drift() > _MAX_DRIFT:
+        if self._head.rounding_error() > _MAX_ROUNDING:
             log.warning("Rounding errors had built up in the head, so it is solved again from the journal.")
             self.rebuild()
 
@@ -172,8 +172,8 @@ class Replica:
             raise StateBusy("The state has moved to another backbone since it was opened. Try again.")
         journal.check_pages("examples")
         self._sitting_out = None
-        self._recipe, self._head = edition.recipe, new_head(self._binding.spec, self._prior, edition.recipe)
-        self._witnesses = self._new_witnesses()
+        self._recipe, self._head = edition.recipe, new_head(self._encoder.spec, self._prior, edition.recipe)
+        self._sample = self._new_sample()
         self._cutoffs = journal.selection.cutoffs(edition.window, journal.counts())
         self._learn(journal.selection.held(self._cutoffs))
         self._exchange(edition.contributions, 1)
@@ -229,7 +229,7 @@ class Replica:
         self._learn({move.id: move.new for move in arriving if move.new is not None})
         self._exchange(sorted(set(end.contributions) - set(start.contributions)), 1)
         self._unsaved += sum(move.new is None for move in removed)
-        return not (removed or withdrawn) or self._head.drift() <= _MAX_DRIFT
+        return not (removed or withdrawn) or self._head.rounding_error() <= _MAX_ROUNDING
 
     def _learn(self, examples: Mapping[int, str]) -> None:
         for rows, labels in self._blocks(examples):
@@ -258,25 +258,25 @@ class Replica:
         return Counter(self._journal.counts()) - Counter(self._journal.sitting_out())
 
     def _blocks(self, examples: Mapping[int, str]) -> Iterator[tuple[Array, list[str]]]:
-        return blocks(self._journal, self._binding.spec, self._recipe, examples)
+        return blocks(self._journal, self._encoder.spec, self._recipe, examples)
 
-    def _new_witnesses(self) -> Witnesses:
-        return Witnesses(self._journal, partial(rows_of, self._journal, self._binding.spec, self._recipe))
+    def _new_sample(self) -> CalibrationSample:
+        return CalibrationSample(self._journal, partial(rows_of, self._journal, self._encoder.spec, self._recipe))
 
 
-def new_head(spec: BackboneSpec, prior: Prior | None, recipe: Recipe) -> Head | AdoptedHead:
+def new_head(spec: BackboneSpec, prior: Prior | None, recipe: HeadConfig) -> Head | AdoptedHead:
     return (
         AdoptedHead(prior) if prior else Head(recipe.inputs(spec.dimensions, spec.stages) + recipe.lift, recipe.ridge)
     )
 
 
-def rows_of(journal: Journal, spec: BackboneSpec, recipe: Recipe, ids: Sequence[int]) -> Array:
+def rows_of(journal: Journal, spec: BackboneSpec, recipe: HeadConfig, ids: Sequence[int]) -> Array:
     """Stored examples as a head with this recipe sees them."""
     return recipe.apply(journal.contents.features(ids, recipe.inputs(spec.dimensions, spec.stages)), spec.dimensions)
 
 
 def blocks(
-    journal: Journal, spec: BackboneSpec, recipe: Recipe, examples: Mapping[int, str]
+    journal: Journal, spec: BackboneSpec, recipe: HeadConfig, examples: Mapping[int, str]
 ) -> Iterator[tuple[Array, list[str]]]:
     """The rows and labels of examples, a few at a time."""
     ids = list(examples)

@@ -13,8 +13,8 @@ from edge_runtime.errors import BackboneError, BadInput, EdgeRuntimeError, State
 from edge_runtime.files import make_folder, make_shared_folder, sync_folder
 from edge_runtime.learner import backup
 from edge_runtime.learner.replay import Replica
-from edge_runtime.learner.state import Keeper
-from edge_runtime.learner.state_encoder import Binding
+from edge_runtime.learner.state import State
+from edge_runtime.learner.state_encoder import StateEncoder
 from edge_runtime.results.words import count
 from edge_runtime.store.changes import Change
 from edge_runtime.store.folder import (
@@ -47,7 +47,7 @@ def unpacked(file: Path, folder: Path) -> Iterator[None]:
         raise StorageError(f"{file} cannot be restored into {folder}: {error.strerror}.") from error
 
 
-def install(keeper: Keeper) -> tuple[int, str | None]:
+def install(state: State) -> tuple[int, str | None]:
     """Replace the state by what is unpacked. Returns its examples, and where the state before is kept, if anywhere."""
 
     def record(source: Journal, kept: Change | None) -> None:
@@ -55,85 +55,85 @@ def install(keeper: Keeper) -> tuple[int, str | None]:
             words = f"of a backup with {count(sum(source.counts().values()), 'example')}"
             source.steps.begin("restore", Change(words, backup=kept.backup, number=kept.number))
 
-    return _install(keeper, record, always_keep=False)
+    return _install(state, record, always_keep=False)
 
 
-def reverse(keeper: Keeper, entry: Entry) -> None:
+def reverse(state: State, entry: Entry) -> None:
     """Undo a restore, or redo it. The state that goes is kept in the place of the one that comes back."""
-    step, file = entry.step, keeper.folder / str(entry.change.backup)
+    step, file = entry.step, state.folder / str(entry.change.backup)
 
     def record(source: Journal, kept: Change | None) -> None:
         assert kept
-        keeper.journal.steps.require_next(entry)
+        state.journal.steps.require_next(entry)
         if not step.undone:  # The state from before the restore has never heard of it.
             source.steps.begin("restore", entry.change, id_=step.step)
         source.steps.flip(step, kept)
 
-    with unpacked(file, keeper.folder):
-        _install(keeper, record, always_keep=True)
+    with unpacked(file, state.folder):
+        _install(state, record, always_keep=True)
     file.unlink(missing_ok=True)
 
 
 def _install(
-    keeper: Keeper, record: Callable[[Journal, Change | None], None], *, always_keep: bool
+    state: State, record: Callable[[Journal, Change | None], None], *, always_keep: bool
 ) -> tuple[int, str | None]:
-    folder, journal, ready = keeper.folder, keeper.journal, keeper.folder / RESTORE
+    folder, journal, ready = state.folder, state.journal, state.folder / RESTORE
     if not (ready / JOURNAL).exists():
         raise BadInput("No backup has been unpacked. Run `edge-runtime restore` again.")
     try:
         with closing(Journal(ready, writable=True)) as source:
-            _try_out(keeper, source)
-            with keeper.turn:
-                kept, place = _keep(keeper) if always_keep or _holds_anything(keeper) else (None, None)
+            _try_out(state, source)
+            with state.turn:
+                kept, place = _keep(state) if always_keep or _holds_anything(state) else (None, None)
                 try:
                     _carry_over(journal, source)
                     record(source, kept)
-                    _commit(keeper, source)
+                    _commit(state, source)
                 except BaseException:
                     with suppress(OSError, EdgeRuntimeError):
                         if kept and kept.backup:
                             (folder / kept.backup).unlink()
                         journal.pictures.sweep(overwrite=False)
                     raise
-                _take_up(keeper)
+                _take_up(state)
                 return sum(journal.counts().values()), str(place) if place else None
     except OSError as error:
         raise StorageError(f"The backup cannot be restored into {folder}: {error.strerror}.") from error
 
 
-def _try_out(keeper: Keeper, source: Journal) -> None:
+def _try_out(state: State, source: Journal) -> None:
     """All that could fail after the commit is done before it, and without the lock."""
-    ready = keeper.folder / RESTORE
-    binding = Binding(ready, source, None, keeper.binding.hardware)
-    if keeper.binding.is_loaded and binding.spec.fingerprint != keeper.binding.spec.fingerprint:
-        _ = binding.backbone
+    ready = state.folder / RESTORE
+    encoder = StateEncoder(ready, source, None, state.encoder.hardware)
+    if state.encoder.is_loaded and encoder.spec.fingerprint != state.encoder.spec.fingerprint:
+        _ = encoder.backbone
     try:
-        Replica(ready / CHECKPOINT, source, binding).save()
+        Replica(ready / CHECKPOINT, source, encoder).save()
     except StateDamaged as error:
         raise BadInput(f"The backup cannot be restored, so nothing was changed: {error.cause}.") from error
     os.sync()  # Much quicker than a sync for each picture.
 
 
-def _holds_anything(keeper: Keeper) -> bool:
-    journal = keeper.journal
+def _holds_anything(state: State) -> bool:
+    journal = state.journal
     try:
-        has_settings = journal.steps.latest(1) or journal.members.all() or keeper.binding.spec.adopted
-        return bool(not journal.is_empty() or has_settings or any((keeper.folder / FITS).glob("*")))
+        has_settings = journal.steps.latest(1) or journal.members.all() or state.encoder.spec.adopted
+        return bool(not journal.is_empty() or has_settings or any((state.folder / FITS).glob("*")))
     except StateDamaged:
         return True
 
 
-def _keep(keeper: Keeper) -> tuple[Change, Path]:
+def _keep(state: State) -> tuple[Change, Path]:
     """As a backup, or as it is if it is damaged."""
-    file, mark = unused(keeper.folder, REPLACED), 1 + secrets.randbelow(2**31 - 1)
+    file, mark = unused(state.folder, REPLACED), 1 + secrets.randbelow(2**31 - 1)
     with suppress(StateDamaged, BadInput, BackboneError):
-        backup.write(keeper.folder, file, mark=mark)
+        backup.write(state.folder, file, mark=mark)
         return Change(backup=file.name, number=mark), file
-    make_shared_folder(aside := unused(keeper.folder, DAMAGED))
+    make_shared_folder(aside := unused(state.folder, DAMAGED))
     with closing(sqlite3.connect(aside / JOURNAL)) as copy:
-        keeper.journal.database.copy_to(copy)
-    for path in [*backup.other_files(keeper.folder), *keeper.folder.glob(f"{PICTURES}/*/*")]:
-        make_shared_folder((target := aside / path.relative_to(keeper.folder)).parent)
+        state.journal.database.copy_to(copy)
+    for path in [*backup.other_files(state.folder), *state.folder.glob(f"{PICTURES}/*/*")]:
+        make_shared_folder((target := aside / path.relative_to(state.folder)).parent)
         shutil.copyfile(path, target)
     return Change(), aside
 
@@ -160,27 +160,27 @@ def _carry_over(old: Journal, new: Journal) -> None:
         new.settings.set_classes(new.settings.classes().including(new.members.counts()))
 
 
-def _commit(keeper: Keeper, source: Journal) -> None:
+def _commit(state: State, source: Journal) -> None:
     """Pictures and networks have their checksums in their names, so those of both states can lie side by side."""
-    folder, ready = keeper.folder, keeper.folder / RESTORE
+    folder, ready = state.folder, state.folder / RESTORE
     names = [each.name for each in source.pictures.files()] + [path.name for path in ready.glob(OWN_BACKBONES)]
     _move(ready, folder, names)
     for name in (CHECKPOINT, TALLY):
         (folder / name).unlink(missing_ok=True)
     sync_folder(folder)
-    keeper.journal.database.replace_with(source.database)
+    state.journal.database.replace_with(source.database)
 
 
-def _take_up(keeper: Keeper) -> None:
-    folder, journal, ready = keeper.folder, keeper.journal, keeper.folder / RESTORE
-    keeper.void_refit()
+def _take_up(state: State) -> None:
+    folder, journal, ready = state.folder, state.journal, state.folder / RESTORE
+    state.void_refit()
     journal.pictures.note_removal()
     try:
         _move(ready, folder, [CHECKPOINT, *(f"{FITS}/{path.name}" for path in (ready / FITS).glob("*"))])
         journal.pictures.sweep(overwrite=False)  # They are in the copy that was kept.
     finally:
-        keeper.reload(Binding(folder, journal, None, keeper.binding.hardware))
-    keeper.binding.drop_unused_graphs()
+        state.reload(StateEncoder(folder, journal, None, state.encoder.hardware))
+    state.encoder.drop_unused_graphs()
 
 
 def _move(source: Path, target: Path, names: list[str]) -> None:

@@ -7,24 +7,24 @@ from numpy.typing import ArrayLike
 
 from edge_runtime.backbones.backbone import Backbone, Features
 from edge_runtime.head import Prediction, Readout
-from edge_runtime.head.classifier import AdoptedJudge, Judge
+from edge_runtime.head.classifier import AdoptedClassifier, Classifier
 from edge_runtime.head.readout import LogitReadout
 from edge_runtime.inputs.originals import Original
 from edge_runtime.inputs.pictures import Picture, small_jpeg
-from edge_runtime.learner.state_encoder import Binding
+from edge_runtime.learner.state_encoder import StateEncoder
 from edge_runtime.lsq.layout import Array
 from edge_runtime.region import Region
 from edge_runtime.store.classes import Classes, Reference
-from edge_runtime.store.records import Edition, Optics, Sight
+from edge_runtime.store.records import Edition, Embedding, FeatureSpace
 from edge_runtime.store.selection import Cutoffs
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Model:
+class Snapshot:
     """It never changes, so any thread may use it."""
 
-    binding: Binding
-    judge: Judge | AdoptedJudge
+    encoder: StateEncoder
+    classifier: Classifier | AdoptedClassifier
     region: Region
     """The part of a camera's frames that it knows."""
     edition: Edition
@@ -38,19 +38,19 @@ class Model:
 
     @property
     def readout(self) -> Readout | LogitReadout:
-        return self.judge.readout
+        return self.classifier.readout
 
     @property
     def backbone(self) -> Backbone:
-        return self.binding.backbone
+        return self.encoder.backbone
 
     @property
-    def optics(self) -> Optics:
-        return Optics(self.binding.spec.fingerprint, self.region)
+    def space(self) -> FeatureSpace:
+        return FeatureSpace(self.encoder.spec.fingerprint, self.region)
 
-    def sees_like(self, other: "Model") -> bool:
+    def sees_like(self, other: "Snapshot") -> bool:
         """Whether both give a frame the same features."""
-        return self.binding is other.binding and self.region == other.region
+        return self.encoder is other.encoder and self.region == other.region
 
     def follow(self, reference: Reference) -> str:
         """The name that a class has now, after any renames and merges, here or on the devices that taught it."""
@@ -59,24 +59,24 @@ class Model:
             return name
         return next((heir for heir, former in self.former_names.items() if name in former), name)
 
-    def look_at_frame(self, frame: Picture, jpeg: Callable[[], bytes]) -> Sight:
+    def look_at_frame(self, frame: Picture, jpeg: Callable[[], bytes]) -> Embedding:
         """`frame` may be reduced as far as the region allows. `jpeg` gives all of it, to be stored."""
         view = self.backbone.view(frame, self.region)
         original = Original(small_jpeg(view.image), jpeg)
-        return Sight(view.digest, self.backbone.features(view), original, view.seen_by, "camera", self.region)
+        return Embedding(view.digest, self.backbone.features(view), original, view.seen_by, "camera", self.region)
 
-    def features_of(self, sight: Sight) -> Features | None:
+    def features_of(self, embedding: Embedding) -> Features | None:
         """Looks again if the backbone or the region has changed since. None if the picture has too little detail."""
-        if self.optics.gave(sight):
-            return sight.features
-        return self.backbone.look_again(sight.original.picture(), sight.region and self.region)
+        if self.space.gave(embedding):
+            return embedding.features
+        return self.backbone.look_again(embedding.original.picture(), embedding.region and self.region)
 
     def encode(self, features: ArrayLike) -> Array:
         """From the backbone's features to the head's."""
-        return self.edition.recipe.apply(features, self.binding.spec.dimensions)
+        return self.edition.recipe.apply(features, self.encoder.spec.dimensions)
 
     def predict(self, features: Features) -> Prediction:
         return self.predict_all([features])[0]
 
     def predict_all(self, features: Sequence[Features]) -> list[Prediction]:
-        return self.judge.predict_all(self.encode(features)) if len(features) else []
+        return self.classifier.predict_all(self.encode(features)) if len(features) else []

@@ -11,10 +11,10 @@ from typing import TypeVar
 
 from edge_runtime.backbones.backbone import default_threads
 from edge_runtime.errors import EdgeRuntimeError, NotFound, StorageError
-from edge_runtime.head.config import Recipe
+from edge_runtime.head.config import HeadConfig
 from edge_runtime.learner.replay import Replica, blocks
-from edge_runtime.learner.snapshot import Model
-from edge_runtime.learner.state_encoder import Binding, Choice, Hardware, Prepared
+from edge_runtime.learner.snapshot import Snapshot
+from edge_runtime.learner.state_encoder import Choice, Hardware, Prepared, StateEncoder
 from edge_runtime.lsq.layout import Array
 from edge_runtime.store import tally
 from edge_runtime.store.folder import CHECKPOINT, JOURNAL, REFIT, clear_leftovers, writer_lock
@@ -28,7 +28,7 @@ _Result = TypeVar("_Result")
 _LONGEST_WAIT = 0.25
 
 
-class Keeper:
+class State:
     """Whoever touches `journal` or `replica` holds `turn`. `model` needs none."""
 
     def __init__(self, folder: Path, backbone: Choice | None, hardware: Hardware, read_only: bool) -> None:
@@ -52,12 +52,12 @@ class Keeper:
             self.journal = Journal(folder, writable=not read_only)
             stack.callback(self._close_journal)
             self.journal.require_tallied(self._tallied)
-            self.binding = Binding(folder, self.journal, backbone, hardware)
+            self.encoder = StateEncoder(folder, self.journal, backbone, hardware)
             if not read_only:
                 shutil.rmtree(folder / REFIT, ignore_errors=True)
                 # A full disk must not stop the predictions. But a choice that is not kept must not pass for made.
                 with suppress(*([] if isinstance(backbone, Prepared) else [StorageError])):
-                    self.binding.store()
+                    self.encoder.store()
                 self.journal.pictures.has_strays |= clear_leftovers(folder) or was_killed
                 stack.callback(self.save, even_if_early=True)
             self._measure()
@@ -72,11 +72,11 @@ class Keeper:
     def replica(self) -> Replica:
         if self._replica is None:
             with self.turn:
-                self._replica = self._replica or Replica(self.folder / CHECKPOINT, self.journal, self.binding)
+                self._replica = self._replica or Replica(self.folder / CHECKPOINT, self.journal, self.encoder)
         return self._replica
 
     @property
-    def model(self) -> Model:
+    def model(self) -> Snapshot:
         self._published.wait(_LONGEST_WAIT)
         return self.replica.model
 
@@ -89,7 +89,7 @@ class Keeper:
         with self.turn:
             replica = self.replica
             if not self.read_only:
-                self.binding.store()
+                self.encoder.store()
             with self.journal.database.writing():
                 yield
                 if receipt:
@@ -106,12 +106,12 @@ class Keeper:
                 self._tallied = number
             self._publish()
 
-    def reload(self, binding: Binding) -> None:
+    def reload(self, encoder: StateEncoder) -> None:
         """Start again from the checkpoint and the journal. The old model answers until that is done."""
         with self.turn:
-            self.binding, self._tallied = binding, 0
+            self.encoder, self._tallied = encoder, 0
             try:
-                self._replica = Replica(self.folder / CHECKPOINT, self.journal, binding)
+                self._replica = Replica(self.folder / CHECKPOINT, self.journal, encoder)
             except BaseException:
                 self._replica = None  # The old head must never follow the new journal.
                 raise
@@ -121,9 +121,11 @@ class Keeper:
         if stop := self.stop_refit:
             stop()
 
-    def blocks(self, model: Model, examples: Mapping[int, str], recipe: Recipe) -> Iterator[tuple[Array, list[str]]]:
+    def blocks(
+        self, model: Snapshot, examples: Mapping[int, str], recipe: HeadConfig
+    ) -> Iterator[tuple[Array, list[str]]]:
         """For work inside `at_leisure`. The turn is held only while a block is read."""
-        source = blocks(self.journal, model.binding.spec, recipe, examples)
+        source = blocks(self.journal, model.encoder.spec, recipe, examples)
         while True:
             with self.turn:
                 if not model.sees_like(self.model):

@@ -42,7 +42,7 @@ class Hardware:
     provider: str
 
 
-class Binding:
+class StateEncoder:
     """The first backbone stays for as long as the state holds examples, or until a refit moves them."""
 
     spec: BackboneSpec
@@ -87,7 +87,7 @@ class Binding:
             self._backbone = self._backbone or self._load()
             return self._backbone
 
-    def moved(self, chosen: Prepared) -> "Binding":
+    def moved(self, chosen: Prepared) -> "StateEncoder":
         """The same state on another backbone. It is for the caller to store the change."""
         other = copy.copy(self)
         other._choose(chosen)

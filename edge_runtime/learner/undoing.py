@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from edge_runtime.learner import restoring
-from edge_runtime.learner.fleet import Sharing
+from edge_runtime.learner.fleet import Fleet
 from edge_runtime.learner.refit.refitter import Refitter
 from edge_runtime.learner.refocus import move_region
-from edge_runtime.learner.state import Keeper
+from edge_runtime.learner.state import State
 from edge_runtime.store.changes import Change
 from edge_runtime.store.steps import Entry, Step
 
@@ -14,27 +14,27 @@ from edge_runtime.store.steps import Entry, Step
 class Undoer:
     """Walks back and forth along the steps. Both ways swap in what the step holds. Thread-safe."""
 
-    def __init__(self, keeper: Keeper, refitter: Refitter, fleet: Sharing) -> None:
-        self._keeper, self._refitter, self._fleet, self._steps = keeper, refitter, fleet, keeper.journal.steps
+    def __init__(self, state: State, refitter: Refitter, fleet: Fleet) -> None:
+        self._state, self._refitter, self._fleet, self._steps = state, refitter, fleet, state.journal.steps
 
     def undo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
-        with self._keeper.turn:
+        with self._state.turn:
             entry = self._steps.to_undo(step, presses_only=presses_only)
             is_done = self._swap_at_once(entry, receipt)
         return self._finish(entry, is_done)
 
     def redo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
-        with self._keeper.turn:
+        with self._state.turn:
             entry = self._steps.to_redo(step, presses_only=presses_only)
             is_done = self._swap_at_once(entry, receipt)
         return self._finish(entry, is_done)
 
     def _swap_at_once(self, entry: Entry, receipt: str | None) -> bool:
         """False for a step that takes long, and must not hold up the presses."""
-        journal, kind, change = self._keeper.journal, entry.step.kind, entry.change
+        journal, kind, change = self._state.journal, entry.step.kind, entry.change
         if change.region or change.tuned or change.backup:
             return False
-        with self._keeper.changing(receipt):
+        with self._state.changing(receipt):
             if kind in ("window", "budget"):
                 self._steps.flip(entry.step, Change(number=journal.settings.get(kind, int) or 0))
                 journal.settings.set(kind, change.number)
@@ -50,9 +50,9 @@ class Undoer:
             self._steps.flip(entry.step, displaced)
 
         if region := entry.change.region:
-            move_region(self._keeper, region, lambda before: record(Change(region=before)))
+            move_region(self._state, region, lambda before: record(Change(region=before)))
         elif tuned := entry.change.tuned:
             self._refitter.go_to(tuned, lambda before, _: record(Change(tuned=before)))
         elif not is_done:
-            restoring.reverse(self._keeper, entry)
+            restoring.reverse(self._state, entry)
         return replace(entry.step, undone=not entry.step.undone)

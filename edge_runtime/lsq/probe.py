@@ -16,7 +16,7 @@ class Probe:
     def absorb(self, design: Array, sign: int) -> None:
         self.product += np.dot(sign * (design @ self._direction), design)
 
-    def drift(self, fit: LeastSquares) -> float:
+    def rounding_error(self, fit: LeastSquares) -> float:
         """How far rounding has carried N⁻¹ from the inverse of N: ‖N⁻¹ N v − v‖ / ‖v‖."""
         error = fit.frozen().times(self.product) - self._direction
         return float(np.linalg.norm(error) / np.linalg.norm(self._direction))

@@ -109,7 +109,7 @@ class Meeting:
 
 
 @dataclass(frozen=True, slots=True)
-class Fleet:
+class FleetStatus:
     device: str | None
     """This device's id, once it has exported."""
     revision: int

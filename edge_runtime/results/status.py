@@ -66,7 +66,7 @@ class Summary:
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class SignInLink:
     url: str
     minutes: int
     local_only: bool

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from edge_runtime.backbones.spec import BackboneSpec
-from edge_runtime.head.config import Recipe
+from edge_runtime.head.config import HeadConfig
 from edge_runtime.region import Region
 from edge_runtime.store.classes import Identity
 
@@ -18,14 +18,14 @@ Kind = Literal[LabelKind, SettingKind, FleetKind]
 class Former(Struct, frozen=True):
     """What a rollback goes back to."""
 
-    recipe: Recipe
+    recipe: HeadConfig
     backbone: BackboneSpec | None = None
 
 
 class Tuned(Struct, frozen=True):
     """A model's settings, as a refit or a rollback finds or leaves them."""
 
-    recipe: Recipe
+    recipe: HeadConfig
     backbone: BackboneSpec
     former: Former | None
 

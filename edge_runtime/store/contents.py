@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from edge_runtime.backbones.backbone import Features
 from edge_runtime.store.database import Database
 from edge_runtime.store.pictures import Pictures
-from edge_runtime.store.records import Optics, Sight, no_example, region_text
+from edge_runtime.store.records import Embedding, FeatureSpace, no_example, region_text
 from edge_runtime.store.seals import is_intact, sealed_features
-from edge_runtime.store.settings import Settings
+from edge_runtime.store.settings import StoredSettings
 
 _FITS = "backbone = :backbone AND region IN ('', :region)"
 
@@ -24,27 +24,27 @@ _UNSEEN = f"SELECT id FROM origins WHERE NOT ({_FITS}) AND id NOT IN (SELECT id 
 
 
 class Contents:
-    """A second look never replaces the first, so an example counts exactly as before when its optics come back."""
+    """A second look never replaces the first, so an example counts exactly as before when its region and backbone come back."""
 
-    def __init__(self, database: Database, settings: Settings, pictures: Pictures) -> None:
+    def __init__(self, database: Database, settings: StoredSettings, pictures: Pictures) -> None:
         self._database, self._settings, self._pictures = database, settings, pictures
         self.overrides: Mapping[int, Features] = {}
         """Features that are not in the journal: those that a refit tries out, or that a forget has just erased."""
 
     def features(self, ids: Sequence[int], width: int) -> NDArray[np.float32]:
-        """The first `width` of each, for today's optics."""
+        """The first `width` of each, for today's region and backbone."""
         rows = np.empty((len(ids), width), np.float32)
         with self._database.reading() as db:
-            optics = self._settings.optics().parameters
+            space = self._settings.space().parameters
             for row, id_ in zip(rows, ids, strict=True):
-                if len(stored := self._features(db, id_, optics)) < width:
+                if len(stored := self._features(db, id_, space)) < width:
                     raise self._database.damaged(f"example {id_} has {len(stored)} features, not {width}")
                 row[:] = stored[:width]
         return rows
 
     def all_features(self, id_: int) -> Features:
         with self._database.reading() as db:
-            return self._features(db, id_, self._settings.optics().parameters)
+            return self._features(db, id_, self._settings.space().parameters)
 
     def lacks_stages(self, backbone: str, width: int) -> bool:
         """Whether format 1 stored some of this backbone's features, which are then fewer than `width`."""
@@ -54,48 +54,48 @@ class Contents:
             self._database.value(f"SELECT 1 FROM ({rows}) WHERE backbone = ? AND size < ?", backbone, 4 * width)
         )
 
-    def unseen(self, optics: Optics) -> dict[int, bool]:
-        """The examples that have no features for these optics, each with whether it is a camera's frame."""
+    def unseen(self, space: FeatureSpace) -> dict[int, bool]:
+        """The examples that have no features for this space, each with whether it is a camera's frame."""
         with self._database.reading() as db:
             query = f"SELECT id, region != '' FROM origins WHERE id IN ({_UNSEEN})"
-            return {id_: bool(is_frame) for id_, is_frame in db.execute(query, optics.parameters)}
+            return {id_: bool(is_frame) for id_, is_frame in db.execute(query, space.parameters)}
 
-    def insert(self, id_: int, sight: Sight) -> None:
-        picture = sight.original.picture()
+    def insert(self, id_: int, embedding: Embedding) -> None:
+        picture = embedding.original.picture()
         with self._database.writing() as db:
             is_file = self._pictures.write(id_, picture)
-            row = [id_, *sealed_features(sight.features), b"" if is_file else picture.jpeg]
+            row = [id_, *sealed_features(embedding.features), b"" if is_file else picture.jpeg]
             db.execute("INSERT INTO contents VALUES (?, ?, ?, ?)", row)
-            origin = [id_, sight.seen_by, region_text(sight.region)]
+            origin = [id_, embedding.seen_by, region_text(embedding.region)]
             facts = [picture.checksum, picture.is_full, len(picture.jpeg) if is_file else 0]
             db.execute("INSERT INTO origins VALUES (?, ?, ?, ?, ?, ?)", [*origin, *facts])
-        sight.original.stored_as = picture.checksum
+        embedding.original.stored_as = picture.checksum
 
-    def add_looks(self, optics: Optics, looks: Iterable[tuple[int, Features]]) -> None:
+    def add_looks(self, space: FeatureSpace, looks: Iterable[tuple[int, Features]]) -> None:
         """Those of examples that have been erased meanwhile are passed over."""
         look = "SELECT id, ?, iif(region = '', '', ?), 0, ?, ? FROM origins WHERE id = ?"
-        rows = ([optics.backbone, region_text(optics.region), *sealed_features(row), id_] for id_, row in looks)
+        rows = ([space.backbone, region_text(space.region), *sealed_features(row), id_] for id_, row in looks)
         with self._database.writing() as db:
             db.executemany(f"INSERT OR IGNORE INTO looks {look}", rows)
 
-    def drop_looks(self, keeping: Sequence[Optics]) -> None:
-        """All that can be made again, except those for these optics."""
+    def drop_looks(self, keeping: Sequence[FeatureSpace]) -> None:
+        """All that can be made again, except those for these spaces."""
         kept = " OR ".join(["(backbone = ? AND region IN ('', ?))"] * len(keeping))
-        parameters = [text for optics in keeping for text in optics.parameters.values()]
+        parameters = [text for space in keeping for text in space.parameters.values()]
         with self._database.writing() as db:
             db.execute(f"DELETE FROM looks WHERE NOT is_exact AND NOT ({kept})", parameters)
 
     def settle(self) -> None:
-        """Let exactly those examples sit out that have no features for today's optics."""
+        """Let exactly those examples sit out that have no features for today's region and backbone."""
         with self._database.writing() as db:
             db.execute("DELETE FROM sitting_out")
-            db.execute(f"INSERT INTO sitting_out {_UNSEEN}", self._settings.optics().parameters)
+            db.execute(f"INSERT INTO sitting_out {_UNSEEN}", self._settings.space().parameters)
 
     def pretend(self, looks: Mapping[int, Features]) -> None:
         """For a reader whose settings are overridden: as if these looks were added, and the rest settled."""
         self.overrides = looks
         with self._database.reading() as db:
-            out = self.unseen(self._settings.optics()).keys() - looks.keys()
+            out = self.unseen(self._settings.space()).keys() - looks.keys()
             db.execute("CREATE TEMP TABLE IF NOT EXISTS sitting_out (id INTEGER PRIMARY KEY)")
             db.executemany("INSERT INTO temp.sitting_out VALUES (?)", zip(out))
 
@@ -109,7 +109,7 @@ class Contents:
             db.execute("UPDATE origins SET backbone = ? WHERE backbone = ''", [fingerprint])
 
     def check(self) -> None:
-        """Every row of features against its checksum, and every example against today's optics."""
+        """Every row of features against its checksum, and every example against today's region and backbone."""
         with self._database.reading() as db:
             for table in ("contents", "looks"):
                 for id_, checksum, features in db.execute(f"SELECT id, checksum, features FROM {table}"):
@@ -119,13 +119,13 @@ class Contents:
             if id_ := self._database.value(f"SELECT id FROM examples WHERE id NOT IN ({whole})"):
                 raise self._database.damaged(f"the picture and features of example {id_} are missing")
             out = {id_ for (id_,) in db.execute("SELECT id FROM sitting_out")}
-            if odd := out ^ self.unseen(self._settings.optics()).keys():
+            if odd := out ^ self.unseen(self._settings.space()).keys():
                 raise self._database.damaged(f"example {min(odd)} does not fit the region and the backbone")
 
-    def _features(self, db: sqlite3.Connection, id_: int, optics: dict[str, str]) -> Features:
+    def _features(self, db: sqlite3.Connection, id_: int, space: dict[str, str]) -> Features:
         if id_ in self.overrides:
             return self.overrides[id_]
-        if not (row := db.execute(_FEATURES, {"id": id_, **optics}).fetchone()):
+        if not (row := db.execute(_FEATURES, {"id": id_, **space}).fetchone()):
             self._database.row("SELECT 1 FROM examples WHERE id = ? AND id NOT IN sitting_out", id_, no_example)
             raise self._database.damaged(f"the features of example {id_} are missing")
         if not is_intact(*row):

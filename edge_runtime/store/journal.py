@@ -16,9 +16,9 @@ from edge_runtime.store.database import Database
 from edge_runtime.store.folder import JOURNAL
 from edge_runtime.store.members import Members
 from edge_runtime.store.pictures import Pictures
-from edge_runtime.store.records import Edition, Example, Move, Optics, Position, Sight, Taught, no_example
+from edge_runtime.store.records import Edition, Embedding, Example, FeatureSpace, Move, Position, Taught, no_example
 from edge_runtime.store.selection import Selection
-from edge_runtime.store.settings import Settings
+from edge_runtime.store.settings import StoredSettings
 from edge_runtime.store.steps import Entry, Steps, net_moves
 
 _RECEIPTS = 256
@@ -27,7 +27,7 @@ _RECEIPTS = 256
 class Journal:
     def __init__(self, folder: Path, *, writable: bool) -> None:
         self.database = database = Database(folder / JOURNAL, writable=writable)
-        self.settings, self.pictures, self.steps = Settings(database), Pictures(database), Steps(database)
+        self.settings, self.pictures, self.steps = StoredSettings(database), Pictures(database), Steps(database)
         self.contents = Contents(database, self.settings, self.pictures)
         self.selection, self.members = Selection(database), Members(database, self.settings)
 
@@ -57,10 +57,10 @@ class Journal:
                 "Raise it with `edge-runtime budget`, or forget some examples."
             )
 
-    def refocus(self, before: Optics) -> None:
+    def refocus(self, before: FeatureSpace) -> None:
         """After a new region or backbone is set, and the examples have been looked at with it."""
         with self.database.writing() as db:
-            now = self.settings.optics()
+            now = self.settings.space()
             self.contents.drop_looks(keeping=[before, now])
             self.contents.settle()
             if before.region != now.region and self.database.value("SELECT 1 FROM examples WHERE camera"):
@@ -104,22 +104,22 @@ class Journal:
 
     def teach(
         self,
-        lessons: Iterable[tuple[Sight, str]],
+        lessons: Iterable[tuple[Embedding, str]],
         kind: Kind,
         command: int | None = None,
-        looks: Mapping[Sight, Features | None] | None = None,
+        looks: Mapping[Embedding, Features | None] | None = None,
     ) -> tuple[list[Taught], int | None]:
         """Add or move pictures, as part of the step `command` if that can still be undone. Also returns the step.
 
-        `looks` has today's features for the sights from before a change of region or backbone, where it can.
+        `looks` has today's features for the embeddings from before a change of region or backbone, where it can.
         """
         taught, moves = [], []
         with self.database.writing() as db:
-            optics = self.settings.optics()
-            for sight, label in lessons:
-                id_, previous = _known(db, sight, optics) or (self._insert(db, sight, label), None)
-                if previous is None and not optics.gave(sight):
-                    self._add_look(db, id_, optics, (looks or {}).get(sight))
+            space = self.settings.space()
+            for embedding, label in lessons:
+                id_, previous = _known(db, embedding, space) or (self._insert(db, embedding, label), None)
+                if previous is None and not space.gave(embedding):
+                    self._add_look(db, id_, space, (looks or {}).get(embedding))
                 taught.append(Taught(id_, label, previous))
                 if previous != label:
                     moves.append(Move(id_, previous, label))
@@ -251,23 +251,23 @@ class Journal:
             raise self.database.damaged("one of its labels is not text")
         return counts
 
-    def _insert(self, db: sqlite3.Connection, sight: Sight, label: str) -> int:
-        size = len(sight.original.picture().jpeg) + sight.features.nbytes
+    def _insert(self, db: sqlite3.Connection, embedding: Embedding, label: str) -> int:
+        size = len(embedding.original.picture().jpeg) + embedding.features.nbytes
         if not self.has_room(size):  # This step ends the chance to redo, so what was kept for that can go now.
             self.steps.drop_undone()
             self.purge_examples()
             self.require_room(size)
-        row = [label, sight.digest, sight.source, sight.region is not None, time.time()]
+        row = [label, embedding.digest, embedding.source, embedding.region is not None, time.time()]
         id_ = db.execute("INSERT INTO examples VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
         assert id_ is not None
-        self.contents.insert(id_, sight)
+        self.contents.insert(id_, embedding)
         return id_
 
-    def _add_look(self, db: sqlite3.Connection, id_: int, optics: Optics, features: Features | None) -> None:
+    def _add_look(self, db: sqlite3.Connection, id_: int, space: FeatureSpace, features: Features | None) -> None:
         if features is None:
             db.execute("INSERT INTO sitting_out VALUES (?)", [id_])
         else:
-            self.contents.add_looks(optics, [(id_, features)])
+            self.contents.add_looks(space, [(id_, features)])
 
     def _erase(self, db: sqlite3.Connection, ids: Sequence[int]) -> None:
         traces.erase_examples(db, ids)
@@ -283,14 +283,14 @@ class Journal:
         self.settings.set_classes(self.settings.classes().including(move.new for move in moves if move.new))
 
 
-def _known(db: sqlite3.Connection, sight: Sight, optics: Optics) -> tuple[int, str] | None:
+def _known(db: sqlite3.Connection, embedding: Embedding, space: FeatureSpace) -> tuple[int, str] | None:
     """The example that a picture is already: by the pixels that the network sees, or as the very same frame."""
     examples = "SELECT id, label FROM examples JOIN origins USING (id) WHERE +label NOT NULL"
     found: tuple[int, str] | None = None
-    if sight.region is not None:
-        checksum = sight.original.stored_as or sight.original.picture().checksum
+    if embedding.region is not None:
+        checksum = embedding.original.stored_as or embedding.original.picture().checksum
         found = db.execute(f"{examples} AND picture = ? AND region != ''", [checksum]).fetchone()
-    if not found and sight.region in (None, optics.region):
+    if not found and embedding.region in (None, space.region):
         same = f"{examples} AND digest = :digest AND region IN ('', :region)"
-        found = db.execute(same, {"digest": sight.digest, **optics.parameters}).fetchone()
+        found = db.execute(same, {"digest": embedding.digest, **space.parameters}).fetchone()
     return found

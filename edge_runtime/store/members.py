@@ -14,7 +14,7 @@ from edge_runtime.limits import MAX_DEVICES
 from edge_runtime.results.reports import Meeting
 from edge_runtime.store.contribution import Contribution, Facts, Verdicts
 from edge_runtime.store.database import Database
-from edge_runtime.store.settings import Settings
+from edge_runtime.store.settings import StoredSettings
 
 # Ten years of revisions, which count milliseconds.
 _LEAP = 10 * 365 * 86_400_000
@@ -67,7 +67,7 @@ class Membership(msgspec.Struct, frozen=True):
 
 
 class Members:
-    def __init__(self, database: Database, settings: Settings) -> None:
+    def __init__(self, database: Database, settings: StoredSettings) -> None:
         self._database, self._settings = database, settings
 
     def membership(self) -> Membership:
@@ -94,7 +94,7 @@ class Members:
         with self._database.reading():
             if not (members := self.all()):
                 return {}
-            own, backbone = self.membership(), self._settings.optics().backbone
+            own, backbone = self.membership(), self._settings.space().backbone
         return {
             id_: facts
             for id_, facts in members.items()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from edge_runtime.backbones.backbone import Features
 from edge_runtime.errors import BadInput, NotFound
-from edge_runtime.head.config import Recipe
+from edge_runtime.head.config import HeadConfig
 from edge_runtime.inputs.originals import Original
 from edge_runtime.region import Region
 
@@ -13,7 +13,7 @@ MAX_LABEL = 100
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Sight:
+class Embedding:
     """A picture that a backbone has looked at, ready for a label."""
 
     digest: bytes
@@ -27,7 +27,7 @@ class Sight:
 
 
 @dataclass(frozen=True, slots=True)
-class Optics:
+class FeatureSpace:
     """All that an example's features depend on, beside its picture."""
 
     backbone: str
@@ -35,8 +35,8 @@ class Optics:
     region: Region
     """It applies to a camera's frames only."""
 
-    def gave(self, sight: Sight) -> bool:
-        return sight.seen_by == self.backbone and sight.region in (None, self.region)
+    def gave(self, embedding: Embedding) -> bool:
+        return embedding.seen_by == self.backbone and embedding.region in (None, self.region)
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -85,7 +85,7 @@ class Edition:
     """Says exactly which examples a head holds, and how it sees them."""
 
     fingerprint: str
-    recipe: Recipe
+    recipe: HeadConfig
     swaps: int
     position: Position
     window: int

@@ -112,8 +112,8 @@ def _copy_example(
     if has_origins:
         origin = old.execute("SELECT * FROM origins WHERE id = ?", [id_]).fetchone()
     else:
-        optics = journal.settings.optics()
-        origin = id_, optics.backbone, region_text(optics.region if camera else None), None, False, 0
+        space = journal.settings.space()
+        origin = id_, space.backbone, region_text(space.region if camera else None), None, False, 0
     if not (origin and isinstance(label, str) and is_intact(checksum, features)):
         found.lost.append(id_)
         return

@@ -7,12 +7,12 @@ from typing import TypeVar
 import msgspec
 
 from edge_runtime.backbones.spec import BackboneSpec
-from edge_runtime.head.config import STANDARD, Recipe
+from edge_runtime.head.config import STANDARD, HeadConfig
 from edge_runtime.region import WHOLE, Region
 from edge_runtime.store.changes import Former
 from edge_runtime.store.classes import Classes
 from edge_runtime.store.database import Database
-from edge_runtime.store.records import Optics
+from edge_runtime.store.records import FeatureSpace
 from edge_runtime.store.seals import read_setting, write_setting
 from edge_runtime.store.traces import Erasure
 
@@ -24,7 +24,7 @@ _decode_cached = lru_cache(maxsize=8)(msgspec.json.decode)
 class Tuning(msgspec.Struct, frozen=True):
     """What refits have made of a state."""
 
-    recipe: Recipe = STANDARD
+    recipe: HeadConfig = STANDARD
     swaps: int = 0
     former: Former | None = None
     first_backbone: BackboneSpec | None = None
@@ -33,7 +33,7 @@ class Tuning(msgspec.Struct, frozen=True):
     """The number of the latest change, and the count of examples, at the latest refit."""
 
 
-class Settings:
+class StoredSettings:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.overrides: Mapping[str, object] = {}
@@ -73,9 +73,9 @@ class Settings:
     def region(self) -> Region:
         return self.get("region", Region) or WHOLE
 
-    def optics(self) -> Optics:
+    def space(self) -> FeatureSpace:
         backbone = self.backbone()
-        return Optics(backbone.fingerprint if backbone else "", self.region())
+        return FeatureSpace(backbone.fingerprint if backbone else "", self.region())
 
     def classes(self) -> Classes:
         return self.get("classes", Classes) or Classes()

@@ -10,7 +10,7 @@ import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from edge_runtime import Learner
-from edge_runtime.daemon.adapters.mqtt import FleetLink
+from edge_runtime.daemon.adapters.mqtt import FleetClient
 from edge_runtime.daemon.config import addresses
 from edge_runtime.daemon.config.settings import Mqtt, Settings
 from testbed.broker import Broker
@@ -41,7 +41,7 @@ def device(tmp_path):
 @contextmanager
 def linked(learner, url, share_every=0):
     settings = Settings(mqtt=Mqtt(url, fleet="default", share_every=share_every))
-    link = FleetLink(learner.fleet, settings, addresses.broker(settings.mqtt), lambda _: None)
+    link = FleetClient(learner.fleet, settings, addresses.broker(settings.mqtt), lambda _: None)
     (thread := threading.Thread(target=link.run)).start()
     try:
         yield link

@@ -12,8 +12,8 @@ import jinja2
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from edge_runtime.daemon.adapters.mqtt.commands import MAX_RATE, Commands
 from edge_runtime.daemon.adapters.mqtt.discovery import Topics
+from edge_runtime.daemon.adapters.mqtt.instructions import MAX_RATE, Instructions
 from testbed.broker import Broker
 from testbed.processes import Monitor, Running, ask, eventually, replace_picture
 from testbed.samples import photographs
@@ -87,7 +87,7 @@ def start(broker, camera):
 def test_a_flood_of_commands_is_refused_and_then_ignored():
     answers, orders = [], []
     presses, topics = SimpleNamespace(order=lambda *given: orders.append(given)), Topics("shed", "homeassistant")
-    commands = Commands(None, presses, topics, lambda _, answer: answers.append(answer))
+    commands = Instructions(None, presses, topics, lambda _, answer: answers.append(answer))
     for number in range(10 * MAX_RATE + 1):
         commands.receive(
             topics.command, b'{"id": "%d", "undo": true}' % number, retained=False, now=number / 10 / MAX_RATE

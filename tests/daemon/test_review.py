@@ -34,7 +34,7 @@ def test_look_alikes_share_a_group_which_a_label_or_a_skip_ends(reader):
             offer(queue, reader, np.maximum(picture, rng.integers(0, 40, (8, 8), dtype=np.uint8)))
     zeros, ones = queue.groups(reader.model)
     assert (zeros.sightings, len(zeros.subjects)) == (60, LOOK_ALIKES)
-    zeros.subjects[0].example = reader.teach_sights([zeros.subjects[0].sight], "0")[0][0].id
+    zeros.subjects[0].example = reader.teach_embeddings([zeros.subjects[0].embedding], "0")[0][0].id
     queue.dismiss(ones.subjects[1].id)
     offer(queue, reader, DIGITS[1][0])
     assert queue.groups(reader.model) == []

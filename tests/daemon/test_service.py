@@ -12,7 +12,7 @@ import pytest
 from edge_runtime import Learner
 from edge_runtime.backbones.backbone import Backbone
 from edge_runtime.daemon import service
-from edge_runtime.daemon.config.settings import Output, Parts, Settings
+from edge_runtime.daemon.config.settings import Output, PartsMode, Settings
 from edge_runtime.errors import StateBusy
 from edge_runtime.inputs.cameras import CameraOptions, choose_source
 from firmware_bridge.messages import checked
@@ -189,7 +189,7 @@ def test_hung_inference_sends_parts_to_the_safe_output_and_withholds_the_watchdo
     heard, released = [], threading.Event()
     with closing(SimulatedBoard()) as board:
         settings = Settings(
-            serial=board.port, http="off", outputs={2: Output(delay=1.0)}, safe_output=2, decide=Parts()
+            serial=board.port, http="off", outputs={2: Output(delay=1.0)}, safe_output=2, decide=PartsMode()
         )
         daemon = service.Daemon(learner, settings, choose_source(str(camera), CameraOptions()), heard.append)
         monkeypatch.setattr(Backbone, "features", lambda *_: released.wait() and [0] * 1432)

@@ -34,7 +34,7 @@ def test_any_history_gives_the_scores_of_solving_at_once(script, seed):
         elif action == "r":
             head = Head.from_arrays(head.classes, head.to_arrays())
     assert list(head.counts.items()) == [(name, labels.count(name)) for name in sorted(set(labels))]
-    assert head.drift() < 1e-10
+    assert head.rounding_error() < 1e-10
     if labels:
         queries = rng.standard_normal((5, 37))
         np.testing.assert_allclose(head.scores(queries), solved_scores(features, labels, queries), atol=1e-8)
@@ -88,7 +88,7 @@ def test_drift_notices_a_wrong_inverse():
     head.learn(np.eye(8), list("abababab"))
     arrays = head.to_arrays()
     arrays["triangle"][0] *= 1 + 1e-6
-    assert Head.from_arrays(head.classes, arrays).drift() > 1e-8
+    assert Head.from_arrays(head.classes, arrays).rounding_error() > 1e-8
 
 
 @pytest.mark.parametrize(

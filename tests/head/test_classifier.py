@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from edge_runtime.head import Head
 from edge_runtime.head.adopted import AdoptedHead
-from edge_runtime.head.classifier import AdoptedJudge, Judge, Witness
+from edge_runtime.head.classifier import AdoptedClassifier, Classifier, SampledExample
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.prior import Prior
 from edge_runtime.head.readiness import learning_curve
@@ -21,8 +21,10 @@ def judge_of(features, labels, head=None, earlier=None):
     if head is None:
         (head := Head(features.shape[1])).learn(features, labels)
     rows = unit_rows(features, features.shape[1]).astype(np.float32)
-    witnesses = {id_: Witness(str(label), row) for id_, (label, row) in enumerate(zip(labels, rows, strict=True))}
-    return Judge(head, witnesses, list(witnesses), earlier)
+    witnesses = {
+        id_: SampledExample(str(label), row) for id_, (label, row) in enumerate(zip(labels, rows, strict=True))
+    }
+    return Classifier(head, witnesses, list(witnesses), earlier)
 
 
 def draw(names, count):
@@ -31,8 +33,8 @@ def draw(names, count):
     return taught, np.setdiff1d(np.flatnonzero(np.isin(TRUTH, list(names))), taught)
 
 
-def unknown_rate(judge, features):
-    return np.mean([answer.label is None for answer in judge.predict_all(features)])
+def unknown_rate(classifier, features):
+    return np.mean([answer.label is None for answer in classifier.predict_all(features)])
 
 
 @given(st.lists(st.integers(2, 9), min_size=1, max_size=5), st.integers(3, 40), st.integers(0, 999))
@@ -51,26 +53,28 @@ def test_leaving_one_out_of_an_adopted_head_equals_a_real_removal():
     rng = np.random.default_rng(0)
     head = AdoptedHead(Prior.from_data("ab", rng.normal(size=(7, 2)), [rng.normal(size=(9, 6))]))
     head.learn(features := rng.normal(size=(6, 6)), list("abcabc"))
-    held = AdoptedJudge(head).held_out(features, np.arange(6) % 3)
+    held = AdoptedClassifier(head).held_out(features, np.arange(6) % 3)
     head.forget(features[2], ["c"])
     np.testing.assert_allclose(held.scores[2], head.scores(features[2])[0], atol=1e-10)
 
 
 def test_unknown_needs_no_threshold():
     taught, test = draw("012345", 20)
-    judge = judge_of(DIGITS[taught], TRUTH[taught])
-    assert unknown_rate(judge, DIGITS[test]) < 0.1
-    assert unknown_rate(judge, np.random.default_rng(0).uniform(0, 16, (200, 64))) > 0.95
+    classifier = judge_of(DIGITS[taught], TRUTH[taught])
+    assert unknown_rate(classifier, DIGITS[test]) < 0.1
+    assert unknown_rate(classifier, np.random.default_rng(0).uniform(0, 16, (200, 64))) > 0.95
     rest = np.setdiff1d(range(len(TRUTH)), taught)
-    assert roc_auc_score(~np.isin(rest, test), [answer.novelty for answer in judge.predict_all(DIGITS[rest])]) > 0.85
+    assert (
+        roc_auc_score(~np.isin(rest, test), [answer.novelty for answer in classifier.predict_all(DIGITS[rest])]) > 0.85
+    )
 
 
 def test_one_class_is_an_anomaly_detector():
     taught, test = draw("0", 20)
-    judge = judge_of(DIGITS[taught], TRUTH[taught])
-    assert unknown_rate(judge, DIGITS[test]) < 0.1
-    assert unknown_rate(judge, DIGITS[TRUTH != "0"]) > 0.95
-    assert {answer.confidence for answer in judge.predict_all(DIGITS)} == {0, 1}
+    classifier = judge_of(DIGITS[taught], TRUTH[taught])
+    assert unknown_rate(classifier, DIGITS[test]) < 0.1
+    assert unknown_rate(classifier, DIGITS[TRUTH != "0"]) > 0.95
+    assert {answer.confidence for answer in classifier.predict_all(DIGITS)} == {0, 1}
 
 
 @pytest.mark.parametrize("blur", [0, 6])
@@ -100,12 +104,12 @@ def test_one_label_is_enough_for_the_first_frame_at_night():
 
 
 def test_a_judge_that_builds_on_the_last_one_answers_as_a_new_one_does():
-    head, judge, first = Head(64), None, None
+    head, classifier, first = Head(64), None, None
     for count in range(1, 150):
         head.learn(DIGITS[count - 1], [TRUTH[count - 1]])
-        judge = judge_of(DIGITS[:count], TRUTH[:count], head, judge)
-        answer = judge.predict_all(DIGITS[-1])[0]
-        first = (judge, answer) if count == 40 else first
+        classifier = judge_of(DIGITS[:count], TRUTH[:count], head, classifier)
+        answer = classifier.predict_all(DIGITS[-1])[0]
+        first = (classifier, answer) if count == 40 else first
     afresh = judge_of(DIGITS[:count], TRUTH[:count]).predict_all(DIGITS[-1])[0]
     assert (answer.confidence, answer.novelty) == pytest.approx((afresh.confidence, afresh.novelty), abs=1e-6)
     assert first[0].predict_all(DIGITS[-1]) == [first[1]]

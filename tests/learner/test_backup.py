@@ -166,9 +166,9 @@ def test_a_group_at_the_budgets_edge_is_stored_whole_or_not_at_all(reader, state
     group = [look_at_frame(reader, photographs()[0].rotate(angle)) for angle in range(6)]
     reader.set_budget(reader.status().stored_bytes + 3 * len(group[0].original.picture().jpeg))
     with pytest.raises(StorageError, match="not learned"):
-        reader.teach_sights(group, "temple")
+        reader.teach_embeddings(group, "temple")
     assert (reader.examples(), list(state.glob("pictures/*/*"))) == ([], [])
-    assert len(reader.teach_sights(group[:2], "temple")[0]) == 2
+    assert len(reader.teach_embeddings(group[:2], "temple")[0]) == 2
 
 
 def test_a_teach_that_meets_the_budget_says_how_far_it_came(reader, tmp_path):

@@ -100,7 +100,7 @@ def test_dropping_a_device_reaches_the_others_and_can_be_taken_back(device):
 def test_a_writer_that_was_killed_replays_its_merges(device, tmp_path):
     giver, taker = device(DIGITS[:40]), device(DIGITS[40:60])
     results(taker, giver.fleet.export())
-    taker._keeper.save(even_if_early=True)
+    taker._state.save(even_if_early=True)
     giver.teach(*DIGITS[60])
     results(taker, giver.fleet.export())
     with Learner.open(shutil.copytree(taker.folder, tmp_path / "killed")) as again:
@@ -207,7 +207,7 @@ def test_undo_goes_back_to_a_devices_contribution_before(device):
     giver.teach(*DIGITS[30])
     results(taker, giver.fleet.export("giver"))
     taker.fleet.set_dropped("giver", True)
-    taker._keeper.save(even_if_early=True)
+    taker._state.save(even_if_early=True)
     assert taker.undo().description == "a fleet drop of 'giver' with 21 examples"
     taker.undo()
     assert_same(taker, device(DIGITS[:30]))

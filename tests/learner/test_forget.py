@@ -106,7 +106,7 @@ def test_a_forget_that_a_kill_cut_short_is_finished_at_the_next_start(learner, s
     learner.backup(state / "kept.backup")
     with monkeypatch.context() as patch:
         patch.setattr("edge_runtime.learner.erasure.Eraser.finish", lambda *_, **__: [])
-        patch.setattr("edge_runtime.learner.state.Keeper.save", lambda *_, **__: None)
+        patch.setattr("edge_runtime.learner.state.State.save", lambda *_, **__: None)
         learner.forget(id_)
         killed = shutil.copytree(state, tmp_path / "killed")
     assert len(copies(killed)) == 3

@@ -6,7 +6,7 @@ import pytest
 from edge_runtime import Learner
 from edge_runtime.backbones.runtime import onnxruntime
 from edge_runtime.errors import BadInput, StateBusy
-from edge_runtime.head.config import Recipe
+from edge_runtime.head.config import HeadConfig
 from edge_runtime.learner.export import export
 from edge_runtime.learner.refit.refitter import Refitter
 from edge_runtime.store.settings import Tuning
@@ -77,7 +77,7 @@ def test_examples_move_to_another_backbone_and_back(learner, state, tmp_path, me
     meanwhile(lambda: None)
     network.unlink()
     assert learner.teach(*lessons[0]).previous == lessons[0][1]  # Still known, although it sees other pixels.
-    learner.teach_sights([pending], "late")
+    learner.teach_embeddings([pending], "late")
     assert (learner.verify().ok, learner.verify().examples) == (True, 14)
     learner.close()
     with Learner.open(state, "fast") as again:  # As a configuration from before would ask.
@@ -103,7 +103,7 @@ def test_a_forget_stops_it_and_leaves_nothing_behind(reader, state):
 
 def test_rounding_that_has_built_up_is_repaired_unasked(reader):
     list(reader.teach_many(DIGITS[:20]))
-    reader._keeper.replica._head.to_arrays()["triangle"][0] *= 1.001
+    reader._state.replica._head.to_arrays()["triangle"][0] *= 1.001
     assert not reader.verify().ok
     list(reader.teach_many(DIGITS[20:300]))
     eventually(lambda: reader.verify().ok)
@@ -123,7 +123,7 @@ def test_the_daemon_refits_by_itself_and_goes_on_answering(reader, tmp_path):
 
 
 def test_an_export_has_the_stages_and_the_lift(learner):
-    learner._journal.settings.set("tuning", Tuning(Recipe(0.1, stages=True, lift=256)))
+    learner._journal.settings.set("tuning", Tuning(HeadConfig(0.1, stages=True, lift=256)))
     list(learner.teach_many(washers(9)))
     view = learner.backbone.view(washers(1, 20)[0][0])
     session = onnxruntime.InferenceSession(export(learner).SerializeToString())

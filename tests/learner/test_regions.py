@@ -80,11 +80,11 @@ def test_a_new_region_looks_again_at_the_cameras_examples_only(learner):
 @pytest.mark.parametrize("released", [False, True], ids=["full picture", "preview"])
 def test_correcting_a_part_from_before_a_new_region_moves_it(learner, released):
     part = look_at_frame(learner, frame := texture_frame(0)[0])
-    learner.teach_sights([part], "ok")
+    learner.teach_embeddings([part], "ok")
     learner.set_region(Region(*SPOT))
     if released:
         part.original.release()
-    learner.teach_sights([part], "scratch")
+    learner.teach_embeddings([part], "scratch")
     assert learner.status().classes == {"scratch": 1}
     assert press(learner, frame, "dent").previous == "scratch"  # A still camera shows the very same frame.
 
@@ -93,7 +93,7 @@ def test_a_frame_that_has_only_its_preview_left_sits_out_until_its_region_is_bac
     part = look_at_frame(learner, frame := texture_frame(0)[0])
     part.original.release()
     learner.set_region(Region(*SPOT))
-    learner.teach_sights([part], "late")
+    learner.teach_embeddings([part], "late")
     assert (learner.status().sitting_out, learner.model.readout.classes) == ({"late": 1}, [])
     learner.set_region(WHOLE)
     assert (answer_to_frame(learner, frame).label, learner.verify().ok) == ("late", True)

@@ -28,7 +28,7 @@ def timed(work, times=7, before=lambda: None):
 def python(folder, pictures):
     with Learner.open(folder / "state", threads=1) as learner:
         learner.warm_up()
-        ids, sight = [], learner.look(pictures[0])
+        ids, embedding = [], learner.look(pictures[0])
         yield "predict", timed(lambda: learner.predict(pictures[0]))
         yield "teach", timed(lambda: ids.append(learner.teach(pictures.pop(), "0").id))
         yield "teach, then predict", timed(lambda: (learner.teach(pictures.pop(), "0"), learner.predict(pictures[0])))
@@ -37,8 +37,8 @@ def python(folder, pictures):
         yield "relabel", timed(lambda: learner.relabel("1", ids.pop()), 4)
         yield "forget", timed(lambda: learner.forget(ids.pop()), 3)
         yield "rename a class", timed(lambda: [learner.rename_class(*pair) for pair in ("2x", "x2")], 3) / 2
-        yield "first nearest", timed(lambda: learner.nearest(sight, 8), 1)
-        yield "nearest", timed(lambda: learner.nearest(sight, 8))
+        yield "first nearest", timed(lambda: learner.nearest(embedding, 8), 1)
+        yield "nearest", timed(lambda: learner.nearest(embedding, 8))
         yield "status after a change", timed(learner.summary, 1)
         yield "suspects", timed(learner.suspects, 1)
         yield "window", timed(lambda: [learner.set_window(each) for each in (20, None)], 1) / 2

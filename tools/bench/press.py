@@ -11,9 +11,9 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from edge_runtime import Learner
-from edge_runtime.daemon.config.settings import Frames, Settings
+from edge_runtime.daemon.config.settings import FramesMode, Settings
 from edge_runtime.daemon.service import Daemon
-from edge_runtime.inputs.cameras.source import Encoded, Source
+from edge_runtime.inputs.cameras.source import EncodedFrame, Source
 from tools.bench.pictures import photograph
 from tools.bench.station import scratch
 from tools.bench.timing import Result, race, unit_rows
@@ -30,12 +30,12 @@ def time_presses(learner, size):
 
     def frames(stopped):
         for seed in range(PRESSES + 1):
-            render = Encoded(photograph(size, seed))
+            render = EncodedFrame(photograph(size, seed))
             while not wanted.acquire(timeout=0.1) and not stopped.is_set():
                 pass
             yield render
 
-    settings = Settings(serial=os.ttyname(far), http="off", buttons={1: "0"}, decide=Frames(1000, still_rate=1000))
+    settings = Settings(serial=os.ttyname(far), http="off", buttons={1: "0"}, decide=FramesMode(1000, still_rate=1000))
     daemon = Daemon(learner, settings, Source("bench", frames), lambda _: None)
     (thread := threading.Thread(target=daemon.run)).start()
     times = []

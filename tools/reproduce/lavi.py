@@ -39,7 +39,7 @@ def train(features, labels, epochs):
 def step(prior, features, labels):
     """The head after one step, and its time. The prior's N⁻¹ is there beforehand, as it is on a device."""
     head, names = AdoptedHead(prior), labels.astype(str).tolist()
-    head.drift()
+    head.rounding_error()
     return head, timed(lambda: (head.learn(features, names), head.readout))[1]
 
 

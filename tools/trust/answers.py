@@ -52,13 +52,13 @@ def held_out_classes(data, _other):
         with data.learner(chosen) as learner:
             model = learner.model
             novelty = [answer.novelty for answer in answers_of(model, data.features[test])]
-        width = model.binding.spec.dimensions
+        width = model.encoder.spec.dimensions
         stored, asked = (unit_rows(data.features[each, :width], width) for each in (chosen, test))
         cosines = np.sort(asked @ stored.T)
         logistic = LogisticRegression(C=30, max_iter=200).fit(stored, data.labels[chosen])
         softmaxes = (
             logistic.predict_proba(asked).max(axis=1),
-            log_odds(model.readout.scores(asked), model.judge.sharpness),
+            log_odds(model.readout.scores(asked), model.classifier.sharpness),
         )
         signals = {"ours": novelty} | {f"{k}-NN": -cosines[:, -k] for k in (1, 3, 10)}
         signals |= {"softmax of logistic": -softmaxes[0], "softmax of ours": -softmaxes[1]}

@@ -6,7 +6,7 @@ from edge_runtime.backbones.catalogue import manifest
 from edge_runtime.daemon.spot.modes.decider import Subject
 from edge_runtime.daemon.spot.review import ReviewQueue
 from edge_runtime.head import Head
-from tools.states import sight_of, taught
+from tools.states import embedding_of, taught
 from tools.trust.data import balanced, mean_of
 
 BUDGETS = 15, 30, 60
@@ -22,15 +22,15 @@ def lopsided(data, rng):
 def from_the_queue(data, stream, budget, test):
     """The stream passes once. At even intervals, the first frame of the queue's first group gets its label."""
     with taught([], [], data.backbone) as learner:
-        waiting, truths, fingerprint = ReviewQueue(), {}, learner.model.binding.spec.fingerprint
+        waiting, truths, fingerprint = ReviewQueue(), {}, learner.model.encoder.spec.fingerprint
         for part in np.array_split(stream, budget):
             model = learner.model
             for index, answer in zip(part, model.predict_all(data.features[part]), strict=True):
-                truths[subject := Subject(sight_of(data.features[index], fingerprint))] = str(data.labels[index])
+                truths[subject := Subject(embedding_of(data.features[index], fingerprint))] = str(data.labels[index])
                 waiting.offer(subject, answer, model)
             if groups := waiting.groups(model):
                 subject = groups[0].subjects[0]
-                subject.example = learner.teach_sights([subject.sight], truths[subject])[0][0].id
+                subject.example = learner.teach_embeddings([subject.embedding], truths[subject])[0][0].id
         return data.accuracy(learner.model, test)
 
 

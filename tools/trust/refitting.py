@@ -25,7 +25,7 @@ def few(data, _other):
         with data.learner(chosen := data.each(rng, 5)) as learner:
             found = {"as taught": data.accuracy(learner.model)}
             learner.refit()
-            found["refitted"], width = data.accuracy(learner.model), learner.model.binding.spec.dimensions
+            found["refitted"], width = data.accuracy(learner.model), learner.model.encoder.spec.dimensions
         copies = {each.__name__: features_of(data.paths[chosen], data.backbone, each) for each in (mirrored, cropped)}
         for names in (["mirrored"], ["cropped"], list(copies)):
             # Each copy has a share of its example's weight, which is what the larger ridge amounts to.

@@ -10,7 +10,7 @@ from edge_runtime.daemon.config.settings import Settings
 from edge_runtime.errors import BadInput
 from firmware_bridge import gpio
 from firmware_bridge.panel import Display, Panel, Pulse
-from firmware_bridge.serial_panel import SerialLink
+from firmware_bridge.serial_panel import SerialPanel
 
 _PI_HEADER = [f"GPIO{number}" for number in range(28)]
 
@@ -18,7 +18,7 @@ _PI_HEADER = [f"GPIO{number}" for number in range(28)]
 class Panels:
     def __init__(self, settings: Settings) -> None:
         self._wiring = gpio.Wiring(**asdict(settings.gpio))
-        self._serial = SerialLink(settings.serial) if settings.serial else None
+        self._serial = SerialPanel(settings.serial) if settings.serial else None
         self._gpio = None
         if self._wiring.lines:
             with suppress(OSError):  # The panel reports that, and tries again.

@@ -11,7 +11,7 @@ from msgspec import inspect
 from msgspec.structs import replace
 
 from edge_runtime.daemon.config import addresses
-from edge_runtime.daemon.config.settings import CONFIRM, UNDO, Parts, Settings
+from edge_runtime.daemon.config.settings import CONFIRM, UNDO, PartsMode, Settings
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.cameras.choose import is_path
 from edge_runtime.learner.state_encoder import is_file
@@ -175,7 +175,7 @@ def _check_outputs(settings: Settings) -> None:
         if not settings.serial and number not in settings.gpio.outputs.values():
             raise BadInput(f"Output {number} is not wired. Give it a line in gpio.outputs, or set serial.")
     parts = settings.decide
-    if not isinstance(parts, Parts):
+    if not isinstance(parts, PartsMode):
         return
     if parts.trigger == "sensor" and not (settings.serial or settings.gpio.trigger):
         raise BadInput("Nothing would trigger a part. Set gpio.trigger or serial, or decide.trigger = 'motion'.")

@@ -15,18 +15,18 @@ Rate = Annotated[float, Meta(gt=0, le=1000)]
 Share = Annotated[float, Meta(gt=0, lt=1)]
 
 
-class Frames(Struct, frozen=True, tag="frames", tag_field="mode"):
+class FramesMode(Struct, frozen=True, tag="frames", tag_field="mode"):
     rate: Rate = 10
     still_rate: Rate = 3
 
 
-class State(Struct, frozen=True, tag="state", tag_field="mode"):
+class StateMode(Struct, frozen=True, tag="state", tag_field="mode"):
     rate: Rate = 4
     steady: Seconds = 1.0
     motion: Share = 0.005
 
 
-class Parts(Struct, frozen=True, tag="parts", tag_field="mode"):
+class PartsMode(Struct, frozen=True, tag="parts", tag_field="mode"):
     trigger: Literal["sensor", "motion"] = "sensor"
     look_after: Annotated[float, Meta(ge=0, le=60)] = 0.0
     label_within: Seconds = 5.0
@@ -34,7 +34,7 @@ class Parts(Struct, frozen=True, tag="parts", tag_field="mode"):
     motion: Share = 0.05
 
 
-class Visits(Struct, frozen=True, tag="visits", tag_field="mode"):
+class VisitsMode(Struct, frozen=True, tag="visits", tag_field="mode"):
     rate: Rate = 4
     quiet: Seconds = 3.0
     longest: Annotated[float, Meta(gt=0, le=86400)] = 120.0
@@ -70,7 +70,7 @@ class Mqtt(Struct, frozen=True):
     discovery_prefix: Annotated[str, Meta(pattern=r"^[^+#$/\x00][^+#\x00]*$")] = "homeassistant"
 
 
-class Refit(Struct, frozen=True):
+class RefitSettings(Struct, frozen=True):
     automatic: bool = True
     after: Annotated[float, Meta(ge=0.1, le=86400)] = 60.0
 
@@ -90,10 +90,10 @@ class Settings(Struct, frozen=True):
     outputs: dict[Number, Output] = {}
     gpio: Gpio = field(default_factory=Gpio)
     mqtt: Mqtt = field(default_factory=Mqtt)
-    refit: Refit = field(default_factory=Refit)
+    refit: RefitSettings = field(default_factory=RefitSettings)
     camera: CameraOptions = field(default_factory=CameraOptions)
-    decide: Frames | State | Parts | Visits = field(default_factory=Frames)
+    decide: FramesMode | StateMode | PartsMode | VisitsMode = field(default_factory=FramesMode)
 
     @property
     def mode(self) -> str:
-        return type(self.decide).__name__.lower()
+        return str(self.decide.__struct_config__.tag)

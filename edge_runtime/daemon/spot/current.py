@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from edge_runtime.daemon import events
 from edge_runtime.daemon.spot.modes.decider import Showing, Subject
-from edge_runtime.daemon.spot.recent import Gallery
-from edge_runtime.daemon.spot.routing import Wiring
+from edge_runtime.daemon.spot.recent import RecentFrames
+from edge_runtime.daemon.spot.routing import Routing
 from edge_runtime.errors import BadInput
 from edge_runtime.head import Prediction
 from firmware_bridge.panel import Display, Mood
@@ -22,20 +22,20 @@ _MEMORY = 10.0
 _NOTHING = Showing(None, None)
 
 
-class Stage:
+class CurrentDecision:
     """Any thread may call it. Times are arguments."""
 
     def __init__(
-        self, wiring: Wiring, show: Callable[[Display], None], emit: events.Emit, gallery: Gallery, now: float
+        self, routing: Routing, show: Callable[[Display], None], emit: events.Emit, recent: RecentFrames, now: float
     ) -> None:
-        self.wiring, self._show, self._emit, self._gallery = wiring, show, emit, gallery
+        self.routing, self._show, self._emit, self._recent = routing, show, emit, recent
         self._lock = threading.Lock()
         self._history: deque[tuple[float, Showing]] = deque([(-math.inf, _NOTHING)])
         self._display: Display | None = None
         self._fresh_at, self._lost_at = now, -math.inf
         self._ready = False
         self._told: tuple[str | None, str | None] | None = None
-        self.edition = 0
+        self.changes = 0
         """Rises when the decision changes, or is made again. Another frame with the same answer is neither."""
         self.available = False
         self.problem: str | None = None
@@ -61,16 +61,16 @@ class Stage:
                 if not self._ready:
                     self._ready = True
                     self._emit(events.Ready())
-                self._gallery.changes.announce()
+                self._recent.changes.announce()
             if showing and showing.subject and (prediction := showing.prediction):
                 if is_news := showing.is_new or self._told != (prediction.label, prediction.best):
                     self._emit(events.Decided.of(prediction))
                 self._told = prediction.label, prediction.best
-                self.edition += is_news or showing.is_revised
-                self._gallery.add(showing.subject, prediction, self.wiring.model.classes, is_news=is_news)
+                self.changes += is_news or showing.is_revised
+                self._recent.add(showing.subject, prediction, self.routing.model.classes, is_news=is_news)
             elif showing:
-                self.edition += 1
-                self._gallery.changes.announce()
+                self.changes += 1
+                self._recent.changes.announce()
             self._update(now)
 
     def lose(self, reason: str, now: float) -> None:
@@ -109,7 +109,7 @@ class Stage:
             self._update(now)
         if reason != self.problem:
             self.problem = reason
-            self._gallery.changes.announce()
+            self._recent.changes.announce()
 
     def _record(self, showing: Showing, now: float) -> None:
         self._history.append((now, showing))
@@ -117,18 +117,18 @@ class Stage:
             self._history.popleft()
 
     def _update(self, now: float) -> None:
-        wiring, showing = self.wiring, self.showing
+        routing, showing = self.routing, self.showing
         if not self.available:
             # On a belt the safe output is pulsed for each part instead.
-            display = Display(outputs=frozenset() if wiring.settings.mode == "parts" else wiring.outputs_for(None))
+            display = Display(outputs=frozenset() if routing.settings.mode == "parts" else routing.outputs_for(None))
         elif not showing.prediction or now > showing.until:
             display = Display(Mood.SURE)
         else:
             label = showing.prediction.label
             display = Display(
                 Mood.UNKNOWN if label is None else Mood.SURE,
-                wiring.lights_for(label),
-                wiring.outputs_for(label) if showing.holds_outputs else frozenset(),
+                routing.lights_for(label),
+                routing.outputs_for(label) if showing.holds_outputs else frozenset(),
             )
         if display != self._display:
             self._display = display

@@ -51,7 +51,7 @@ class Decision:
     at: float
 
 
-class Gallery:
+class RecentFrames:
     def __init__(self) -> None:
         self.changes, self.review = Changes(), ReviewQueue()
         self._lock = threading.Lock()
@@ -76,8 +76,8 @@ class Gallery:
         with self._lock:
             subjects = listed.union(self._frames.values())
         fresh_since, passing, total = time.monotonic() - _FRESH_SECONDS, 0, 0
-        for subject in sorted((each for each in subjects if each.sight.original.size), key=lambda each: -each.at):
-            original = subject.sight.original
+        for subject in sorted((each for each in subjects if each.embedding.original.size), key=lambda each: -each.at):
+            original = subject.embedding.original
             if subject not in listed and subject.at < fresh_since:
                 passing += original.size
                 is_over = passing > _PASSING_BYTES

@@ -10,7 +10,7 @@ import numpy as np
 from edge_runtime.daemon.spot.modes.decider import Subject
 from edge_runtime.head import Prediction
 from edge_runtime.head.examples import unit_rows
-from edge_runtime.learner.snapshot import Model
+from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.lsq.layout import Array
 
 GROUPS, LOOK_ALIKES = 40, 6
@@ -50,11 +50,11 @@ class ReviewQueue:
         self._dismissed: list[Array] = []
         self._seeing: tuple[object, object] | None = None
 
-    def offer(self, subject: Subject, prediction: Prediction, model: Model) -> None:
-        value, width = worth(prediction, model.readout.counts), model.binding.spec.dimensions
+    def offer(self, subject: Subject, prediction: Prediction, model: Snapshot) -> None:
+        value, width = worth(prediction, model.readout.counts), model.encoder.spec.dimensions
         with self._lock:
             self._refresh(model, 1)  # One at a time, so that no frame waits for them all.
-            if not value or subject.example or subject.sight.seen_by != model.binding.spec.fingerprint:
+            if not value or subject.example or subject.embedding.seen_by != model.encoder.spec.fingerprint:
                 return
             rows = unit_rows(subject.features[:width], width)
             if any(float(row @ rows[0]) >= _ALIKE for row in self._dismissed):
@@ -72,7 +72,7 @@ class ReviewQueue:
             if len(self._groups) > GROUPS:
                 self._groups.remove(min(self._groups, key=lambda group: group.worth))
 
-    def groups(self, model: Model) -> list[Group]:
+    def groups(self, model: Snapshot) -> list[Group]:
         """The worthiest first, as this model sees them."""
         with self._lock:
             self._refresh(model, GROUPS)
@@ -98,8 +98,8 @@ class ReviewQueue:
                 self._groups.remove(group)
                 self._dismissed = [*self._dismissed[1 - GROUPS :], group.rows[0]]
 
-    def _refresh(self, model: Model, most: int) -> None:
-        if self._seeing != (way := (model.binding, model.region)):
+    def _refresh(self, model: Snapshot, most: int) -> None:
+        if self._seeing != (way := (model.encoder, model.region)):
             self._seeing, self._groups, self._dismissed = way, [], []
         self._groups = [group for group in self._groups if not group.subjects[0].example]
         stale = [place for place, group in enumerate(self._groups) if group.judged_by is not model.edition][:most]

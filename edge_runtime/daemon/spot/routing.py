@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from edge_runtime.daemon.config.settings import CONFIRM, UNDO, Settings
-from edge_runtime.learner.snapshot import Model
+from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.store.classes import Reference
 
 
@@ -16,11 +16,11 @@ def places(settings: Settings) -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class Wiring:
+class Routing:
     """The configuration as one model understands it. Immutable."""
 
     settings: Settings
-    model: Model
+    model: Snapshot
 
     @cached_property
     def buttons(self) -> dict[int, Reference]:

@@ -9,18 +9,18 @@ from typing import Protocol
 
 from edge_runtime.daemon import events
 from edge_runtime.daemon.config.settings import Settings
-from edge_runtime.daemon.metrics import Meters
-from edge_runtime.daemon.spot.current import Stage
+from edge_runtime.daemon.metrics import Metrics
+from edge_runtime.daemon.spot.current import CurrentDecision
 from edge_runtime.daemon.spot.drift import DriftWatch
 from edge_runtime.daemon.spot.modes.decider import Subject
-from edge_runtime.daemon.spot.recent import Gallery
-from edge_runtime.daemon.spot.routing import Wiring
+from edge_runtime.daemon.spot.recent import RecentFrames
+from edge_runtime.daemon.spot.routing import Routing
 from edge_runtime.errors import NotFound
 from edge_runtime.head import Prediction
 from edge_runtime.inputs.cameras import Capture
 from edge_runtime.inputs.pictures import small_jpeg
 from edge_runtime.learner.learner import Learner
-from edge_runtime.learner.snapshot import Model
+from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.learner.state_encoder import Prepared
 from edge_runtime.results.reports import Refitted
 from edge_runtime.results.status import Drift, Health, Storage, Summary
@@ -38,21 +38,21 @@ class Device(Protocol):
     def problem(self) -> str | None: ...
 
 
-class Desk:
+class Spot:
     """Any thread may call it."""
 
     def __init__(
         self,
         learner: Learner,
         settings: Settings,
-        stage: Stage,
-        gallery: Gallery,
-        meters: Meters,
+        current: CurrentDecision,
+        recent: RecentFrames,
+        metrics: Metrics,
         capture: Capture | None,
         emit: events.Emit,
     ) -> None:
-        self.learner, self.settings, self.stage, self.gallery = learner, settings, stage, gallery
-        self.meters, self.emit, self._capture = meters, emit, capture
+        self.learner, self.settings, self.current, self.recent = learner, settings, current, recent
+        self.metrics, self.emit, self._capture = metrics, emit, capture
         self.devices: list[Device] = []
         self.drift = DriftWatch(self._announce_drift)
         self._started = time.monotonic()
@@ -64,31 +64,31 @@ class Desk:
     def classes(self) -> dict[str, int]:
         """Those that were taught, and those that only have a button so far."""
         model = self.learner.model
-        waiting = [*Wiring(self.settings, model).button_classes.values(), *model.sitting_out]
+        waiting = [*Routing(self.settings, model).button_classes.values(), *model.sitting_out]
         return dict(sorted((dict.fromkeys(waiting, 0) | model.readout.counts).items()))
 
     def look(self, picture: bytes, source: str = "") -> Subject:
-        with self.meters.inference.measure():
+        with self.metrics.inference.measure():
             return Subject(self.learner.look(picture, source))
 
     def predict(self, picture: bytes) -> tuple[Subject, Prediction]:
         """It joins the recent decisions, where it can be corrected."""
         subject, model = self.look(picture), self.learner.model
-        while not model.optics.gave(subject.sight):  # A refit has just moved to another backbone.
+        while not model.space.gave(subject.embedding):  # A refit has just moved to another backbone.
             subject, model = self.look(picture), self.learner.model
         prediction = model.predict(subject.features)
-        self.gallery.add(subject, prediction, model.classes, is_news=True)
+        self.recent.add(subject, prediction, model.classes, is_news=True)
         self.notice(subject, prediction, model, is_look=True)
         return subject, prediction
 
     def keep(self, subject: Subject) -> None:
         """After `predict` has answered: hold the picture as it would be stored, and not as it was sent."""
-        subject.sight.original.picture()
-        self.gallery.trim()
+        subject.embedding.original.picture()
+        self.recent.trim()
 
-    def notice(self, subject: Subject, prediction: Prediction, model: Model, *, is_look: bool) -> None:
+    def notice(self, subject: Subject, prediction: Prediction, model: Snapshot, *, is_look: bool) -> None:
         """A decision may be worth a label, or a sign of drift."""
-        self.gallery.review.offer(subject, prediction, model)
+        self.recent.review.offer(subject, prediction, model)
         if is_look:
             self.drift.look(prediction)
 
@@ -102,22 +102,22 @@ class Desk:
         subjects: Sequence[Subject],
         label: str | Reference,
         kind: Kind = "press",
-        command: int | None = None,
+        step: int | None = None,
         receipt: str | None = None,
         acknowledge: Callable[[Taught], None] | None = None,
     ) -> tuple[list[Taught], int | None]:
         """All of them in one commit, or none."""
-        model, sights = self.learner.model, [each.to_label() for each in subjects]
+        model, embeddings = self.learner.model, [each.to_label() for each in subjects]
         answers = [model.follow(each.answer) if each.answer else None for each in subjects]
-        with self.meters.learning.measure():
-            all_taught, command = self.learner.teach_sights(sights, label, kind, command, receipt, acknowledge)
+        with self.metrics.learning.measure():
+            all_taught, step = self.learner.teach_embeddings(embeddings, label, kind, step, receipt, acknowledge)
         for subject, answer, taught in zip(subjects, answers, all_taught, strict=True):
             subject.example = taught.id
             if taught.previous is None and answer not in (None, taught.label) and taught.label in model.readout.counts:
                 self.drift.corrected()
             if taught.previous != taught.label:
                 self.emit(events.Learned(taught.id, taught.label, taught.previous))
-        return all_taught, command
+        return all_taught, step
 
     def undo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
         return self._tell(events.Undone, self.learner.undo(step, presses_only=presses_only, receipt=receipt))
@@ -127,7 +127,7 @@ class Desk:
 
     def preview(self) -> bytes:
         """The camera's newest frame, whether or not it was looked at."""
-        if not (self._capture and self._capture.newest and self.stage.available):
+        if not (self._capture and self._capture.newest and self.current.available):
             raise NotFound("There is no camera, or it is unavailable.")
         return small_jpeg(self._capture.newest.render((360, 360)))
 
@@ -137,9 +137,9 @@ class Desk:
     def health(self) -> Health:
         devices = {device.name: device.problem for device in self.devices}
         if self.settings.outputs:
-            devices["outputs"] = Wiring(self.settings, self.learner.model).problem
+            devices["outputs"] = Routing(self.settings, self.learner.model).problem
         if self._capture:
-            problem = None if self.stage.available else self.stage.problem or "no frame yet"
+            problem = None if self.current.available else self.current.problem or "no frame yet"
             devices = {self._capture.source.name: problem} | devices
         folder, used = self.learner.folder, self.learner.picture_bytes
         for entry in os.scandir(folder):
@@ -148,10 +148,10 @@ class Desk:
         storage = Storage(
             used, shutil.disk_usage(folder).free, storage_problem(folder) or self.learner.budget_problem()
         )
-        timings = {"inference": self.meters.inference.median, "learning": self.meters.learning.median}
+        timings = {"inference": self.metrics.inference.median, "learning": self.metrics.learning.median}
         uptime = time.monotonic() - self._started
         return Health(
-            self.settings.mode, self.stage.showing.prediction, devices, storage, timings, uptime, self.drift.drift
+            self.settings.mode, self.current.showing.prediction, devices, storage, timings, uptime, self.drift.drift
         )
 
     def _tell(self, event: type[events.Undone], step: Step) -> Step:
@@ -160,4 +160,4 @@ class Desk:
 
     def _announce_drift(self, drift: Drift) -> None:
         self.emit(events.Drifted(drift.input, drift.corrections, str(drift)))
-        self.gallery.changes.announce()
+        self.recent.changes.announce()

@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 
-from edge_runtime.inputs.cameras.source import OPEN_TIMEOUT, TIMEOUT, CameraOptions, Encoded, Renders, SourceLost
+from edge_runtime.inputs.cameras.source import OPEN_TIMEOUT, TIMEOUT, CameraOptions, EncodedFrame, Renders, SourceLost
 
 _MAX_FRAME = 32_000_000
 
@@ -43,7 +43,7 @@ def frames(command: Sequence[str], _stopped: threading.Event) -> Renders:
                         raise SourceLost(f"{command[0]} ended: {last or 'it gave no reason'}")
                     for picture in splitter.feed(data):
                         patience = TIMEOUT
-                        yield Encoded(picture)
+                        yield EncodedFrame(picture)
                 raise SourceLost("it sends no frames")
             finally:
                 process.kill()

@@ -43,7 +43,7 @@ class Frame:
 
     def jpeg(self) -> bytes:
         """The whole frame at its full resolution, as an example keeps it."""
-        return self.render.jpeg() if isinstance(self.render, Encoded) else frame_jpeg(self.render(FULL_SIZE))
+        return self.render.jpeg() if isinstance(self.render, EncodedFrame) else frame_jpeg(self.render(FULL_SIZE))
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ class SourceLost(Exception):
     """Its message is safe to show."""
 
 
-class Encoded:
+class EncodedFrame:
     """The `Render` of a frame that came as a picture file's bytes. A `still` one remembers what it has decoded."""
 
     def __init__(self, data: bytes, *, still: bool = False) -> None:

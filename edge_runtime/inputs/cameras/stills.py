@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge_runtime.errors import BadInput
-from edge_runtime.inputs.cameras.source import CameraOptions, Encoded, Render, Renders, SourceLost
+from edge_runtime.inputs.cameras.source import CameraOptions, EncodedFrame, Render, Renders, SourceLost
 from edge_runtime.inputs.pictures import read_file
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ _INTERVAL = 0.1
 
 def load(path: Path) -> Render:
     try:
-        render = Encoded(read_file(path), still=True)
+        render = EncodedFrame(read_file(path), still=True)
         render((1, 1))
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from error

@@ -18,7 +18,7 @@ from edge_runtime.inputs.cameras.source import (
     OPEN_TIMEOUT,
     TIMEOUT,
     CameraOptions,
-    Encoded,
+    EncodedFrame,
     Render,
     Renders,
     SourceLost,
@@ -107,7 +107,10 @@ def _renders(container: InputContainer) -> Iterator[tuple[float | None, Render]]
         if video.codec_context.name == "mjpeg":
             # Each frame stands alone, so only those that are looked at get decoded, and at a small size.
             if packet.size:
-                yield (None if packet.pts is None else float(packet.pts * packet.time_base), Encoded(bytes(packet)))
+                yield (
+                    None if packet.pts is None else float(packet.pts * packet.time_base),
+                    EncodedFrame(bytes(packet)),
+                )
             continue
         try:
             frames = packet.decode()

@@ -8,14 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.optimize import minimize_scalar
 
-from edge_runtime.head.config import STANDARD, Recipe
+from edge_runtime.head.config import STANDARD, HeadConfig
 from edge_runtime.head.held_out import HeldOut
 from edge_runtime.head.simultaneous import Moments
 from edge_runtime.head.trial import Trial
 from edge_runtime.learner.refit.job import has_enough
 from edge_runtime.lsq.layout import Array
 
-Source = Callable[[Recipe, Mapping[int, str]], Iterator[tuple[Array, list[str]]]]
+Source = Callable[[HeadConfig, Mapping[int, str]], Iterator[tuple[Array, list[str]]]]
 
 RIDGES = 0.01, 0.03, 0.1, 0.3, 1.0, 3.0
 
@@ -27,7 +27,7 @@ _WIDEST = 4096
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Result:
-    recipe: Recipe
+    recipe: HeadConfig
     accuracy: float
     losses: Array
     weights: Array
@@ -48,7 +48,7 @@ class Contest:
         """Each head is solved from `examples`, and tried on `sample`."""
         self._source, self._examples, self._sample = source, examples, sample
         self._classes = sorted(set(examples.values()))
-        self._moments: tuple[Recipe, Moments] | None = None
+        self._moments: tuple[HeadConfig, Moments] | None = None
 
     @property
     def has_enough(self) -> bool:
@@ -58,16 +58,16 @@ class Contest:
         best = self.result(STANDARD)
         if not self.has_enough:
             return best
-        shapes = [STANDARD, *[Recipe(stages=True)] * bool(stages)]
+        shapes = [STANDARD, *[HeadConfig(stages=True)] * bool(stages)]
         if len(self._examples) >= _LEAST_FOR_A_LIFT and dimensions + stages + _LIFT <= _WIDEST:
-            shapes.append(Recipe(stages=bool(stages), lift=_LIFT))
+            shapes.append(HeadConfig(stages=bool(stages), lift=_LIFT))
         ridge = STANDARD.ridge
         for shape in shapes:
             rival = self._climb(best if shape == STANDARD else self.result(replace(shape, ridge=ridge)))
             best, ridge = rival if rival.beats(best) else best, rival.recipe.ridge
         return best
 
-    def result(self, recipe: Recipe) -> Result:
+    def result(self, recipe: HeadConfig) -> Result:
         shape = replace(recipe, ridge=STANDARD.ridge)
         if not self._moments or self._moments[0] != shape:
             self._moments = None  # There may not be room for two.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.backbones.backbone import Features
-from edge_runtime.head.config import Recipe
+from edge_runtime.head.config import HeadConfig
 from edge_runtime.learner.state_encoder import Hardware, Prepared
 
 SPOOL = "features"
@@ -20,13 +20,13 @@ class Job:
     hardware: Hardware
     backbone: Prepared | None
     """Another one to move to."""
-    recipe: Recipe | None
+    recipe: HeadConfig | None
     """Set for a rollback, which chooses nothing."""
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    recipe: Recipe | None
+    recipe: HeadConfig | None
     """None if the head stays. Otherwise the new one's checkpoint lies ready."""
     reason: str
     before: float | None

@@ -17,8 +17,8 @@ from edge_runtime.errors import BadInput, EdgeRuntimeError, StateBusy, StorageEr
 from edge_runtime.files import sync_folder
 from edge_runtime.learner.refit.job import SPOOL, TOO_FEW, Job, Outcome, has_enough, spooled
 from edge_runtime.learner.refocus import SecondLook, second_look
-from edge_runtime.learner.state import Keeper
-from edge_runtime.learner.state_encoder import Binding, Choice, Prepared, resolve
+from edge_runtime.learner.state import State
+from edge_runtime.learner.state_encoder import Choice, Prepared, StateEncoder, resolve
 from edge_runtime.results.reports import Refitted
 from edge_runtime.store.changes import Change, Former, Kind, Tuned
 from edge_runtime.store.folder import CHECKPOINT, REFIT
@@ -36,8 +36,8 @@ Record = Callable[[Tuned, Tuned], None]
 class Refitter:
     """Any thread may call it. Labels and predictions go on while it waits for its process."""
 
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper, self._one_at_a_time, self._scratch = keeper, threading.Lock(), keeper.folder / REFIT
+    def __init__(self, state: State) -> None:
+        self._state, self._one_at_a_time, self._scratch = state, threading.Lock(), state.folder / REFIT
         self._voided = False
 
     @property
@@ -45,24 +45,24 @@ class Refitter:
         return self._one_at_a_time.locked()
 
     def is_due(self) -> bool:
-        with self._keeper.turn:
-            journal = self._keeper.journal
+        with self._state.turn:
+            journal = self._state.journal
             number, examples = journal.settings.tuning().tried_at
             # A repair starts the numbers afresh.
             return not self._pinned() and abs(journal.position().number - number) >= max(_LEAST_CHANGES, examples // 2)
 
     def refit(self, backbone: Choice | None = None, *, automatic: bool = False) -> Refitted:
         """A swap is a step of undo, unless it is `automatic`: an undo is meant for what a person has done."""
-        keeper = self._keeper
-        target = resolve(backbone, keeper.binding.spec)
-        moving = target.spec.fingerprint != keeper.binding.spec.fingerprint
-        with keeper.turn:
+        state = self._state
+        target = resolve(backbone, state.encoder.spec)
+        moving = target.spec.fingerprint != state.encoder.spec.fingerprint
+        with state.turn:
             if moving:
                 self._require_movable()
             elif reason := self._pinned() or self._pointless():
-                with keeper.changing():
-                    keeper.replica.audit()
-                    keeper.journal.settings.set("tuning", self._tried())
+                with state.changing():
+                    state.replica.audit()
+                    state.journal.settings.set("tuning", self._tried())
                 return self._report(Outcome(None, reason, None, None, []))
 
         def record(before: Tuned, after: Tuned) -> None:
@@ -75,15 +75,15 @@ class Refitter:
 
     def roll_back(self) -> Refitted:
         """Take back the latest swap."""
-        with self._keeper.turn:
-            if not (former := self._keeper.journal.settings.tuning().former):
+        with self._state.turn:
+            if not (former := self._state.journal.settings.tuning().former):
                 raise BadInput(
                     "No refit has changed the model since the last rollback, so there is nothing to roll back. "
                     "`edge-runtime steps` shows what undo can take back."
                 )
             if reason := self._pinned():
                 raise BadInput(f"Nothing can be rolled back now. {reason}")
-            goal = Tuned(former.recipe, former.backbone or self._keeper.binding.spec, None)
+            goal = Tuned(former.recipe, former.backbone or self._state.encoder.spec, None)
         return self.go_to(goal, partial(self._begin, "rollback"))
 
     def go_to(self, goal: Tuned, record: Record) -> Refitted:
@@ -92,13 +92,13 @@ class Refitter:
 
     def stop(self) -> None:
         """End the one that is running. The old model stays."""
-        with self._keeper.turn:
-            self._keeper.void_refit()
+        with self._state.turn:
+            self._state.void_refit()
 
     def _pinned(self) -> str | None:
-        if self._keeper.binding.spec.adopted:
+        if self._state.encoder.spec.adopted:
             return "An adopted classifier keeps its own network and prior."
-        if self._keeper.journal.members.counted():
+        if self._state.journal.members.counted():
             return "The devices of a fleet all keep the same model. `edge-runtime fleet leave` ends that."
         return None
 
@@ -107,44 +107,41 @@ class Refitter:
             raise BadInput(f"The backbone cannot change. {reason}")
 
     def _pointless(self) -> str | None:
-        counts = self._keeper.model.own_counts
+        counts = self._state.model.own_counts
         return None if has_enough(sum(counts.values()), len(counts)) else TOO_FEW
 
     def _begin(self, kind: Kind, before: Tuned, after: Tuned) -> None:
         words = f"from '{before.backbone.name}' with {before.recipe} to '{after.backbone.name}' with {after.recipe}"
-        self._keeper.journal.steps.begin(kind, Change(words, tuned=before))
+        self._state.journal.steps.begin(kind, Change(words, tuned=before))
 
     def _tried(self) -> Tuning:
-        journal = self._keeper.journal
+        journal = self._state.journal
         return replace(journal.settings.tuning(), tried_at=(journal.position().number, sum(journal.counts().values())))
 
     def _run(self, target: Prepared, goal: Tuned | None, record: Record) -> Refitted:
-        keeper = self._keeper
-        backbone = target if target.spec.fingerprint != keeper.binding.spec.fingerprint else None
+        state = self._state
+        backbone = target if target.spec.fingerprint != state.encoder.spec.fingerprint else None
         if not self._one_at_a_time.acquire(blocking=False):
             raise StateBusy("A refit is running already. `edge-runtime status` shows when it has ended.")
         try:
-            with keeper.changing():  # It fails now if the state cannot be written.
-                keeper.replica.audit()
-            binding = keeper.binding.moved(backbone) if backbone else keeper.binding
+            with state.changing():  # It fails now if the state cannot be written.
+                state.replica.audit()
+            encoder = state.encoder.moved(backbone) if backbone else state.encoder
             if backbone:
-                binding.keep_graph()
-                _ = binding.backbone  # It is fetched and tried before any work.
+                encoder.keep_graph()
+                _ = encoder.backbone  # It is fetched and tried before any work.
             job = Job(
-                str(keeper.folder),
-                binding.hardware,
-                backbone and Prepared(backbone.spec),
-                goal.recipe if goal else None,
+                str(state.folder), encoder.hardware, backbone and Prepared(backbone.spec), goal.recipe if goal else None
             )
             with self._process() as process:
                 outcome = self._ask(process, job)
-                self._swap(outcome, binding, goal, record)
+                self._swap(outcome, encoder, goal, record)
             return self._report(outcome)
         except OSError as error:
-            raise StorageError(f"The refit has no room in {keeper.folder}: {error}. The old model runs on.") from error
+            raise StorageError(f"The refit has no room in {state.folder}: {error}. The old model runs on.") from error
         finally:
-            with keeper.turn, suppress(OSError, EdgeRuntimeError):
-                keeper.binding.drop_unused_graphs()
+            with state.turn, suppress(OSError, EdgeRuntimeError):
+                state.encoder.drop_unused_graphs()
             self._one_at_a_time.release()
 
     @contextmanager
@@ -155,7 +152,7 @@ class Refitter:
             process.wait()
             shutil.rmtree(self._scratch, ignore_errors=True)
 
-        with self._keeper.turn:
+        with self._state.turn:
             self._scratch.mkdir(exist_ok=True)
             process = subprocess.Popen(
                 [sys.executable, "-m", "edge_runtime.learner.refit.worker"],
@@ -164,7 +161,7 @@ class Refitter:
                 cwd=Path(__file__).parents[3],
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             )
-            self._keeper.stop_refit, self._voided = stop, False
+            self._state.stop_refit, self._voided = stop, False
         with suppress(BrokenPipeError), process:
             try:
                 # Before it has threads. This class also gets the disk only when nothing else wants it.
@@ -172,7 +169,7 @@ class Refitter:
                     os.sched_setscheduler(process.pid, os.SCHED_IDLE, os.sched_param(0))
                 yield process
             finally:
-                self._keeper.stop_refit = None
+                self._state.stop_refit = None
                 stop()
 
     def _ask(self, process: subprocess.Popen[bytes], job: Job) -> Outcome:
@@ -189,53 +186,53 @@ class Refitter:
             raise EdgeRuntimeError(f"The refit failed, and the old model runs on: {answer}")
         return answer
 
-    def _swap(self, outcome: Outcome, binding: Binding, goal: Tuned | None, record: Record) -> None:
-        keeper = self._keeper
-        if binding is keeper.binding:
-            self._commit(outcome, binding, goal, record, None)
+    def _swap(self, outcome: Outcome, encoder: StateEncoder, goal: Tuned | None, record: Record) -> None:
+        state = self._state
+        if encoder is state.encoder:
+            self._commit(outcome, encoder, goal, record, None)
             return
-        with second_look(keeper, binding, keeper.model.region) as look:
-            with keeper.turn:
+        with second_look(state, encoder, state.model.region) as look:
+            with state.turn:
                 self._require_valid()
                 features = list(spooled(self._scratch / SPOOL, outcome.spooled).items())
             for start in range(0, len(features), _BLOCK):  # In pieces, so that presses go on meanwhile.
                 look.add(features[start : start + _BLOCK])
             look.prepare()
-            self._commit(outcome, binding, goal, record, look)
+            self._commit(outcome, encoder, goal, record, look)
 
     def _commit(
-        self, outcome: Outcome, binding: Binding, goal: Tuned | None, record: Record, look: SecondLook | None
+        self, outcome: Outcome, encoder: StateEncoder, goal: Tuned | None, record: Record, look: SecondLook | None
     ) -> None:
-        keeper, journal = self._keeper, self._keeper.journal
-        with keeper.turn:
+        state, journal = self._state, self._state.journal
+        with state.turn:
             self._require_valid()
             with journal.database.writing():
-                tuning, optics = self._tried(), journal.settings.optics()
+                tuning, space = self._tried(), journal.settings.space()
                 if outcome.recipe:
-                    before = Tuned(tuning.recipe, keeper.binding.spec, tuning.former)
+                    before = Tuned(tuning.recipe, state.encoder.spec, tuning.former)
                     former = Former(before.recipe, before.backbone if look else None)
-                    after = goal or Tuned(outcome.recipe, binding.spec, former)
+                    after = goal or Tuned(outcome.recipe, encoder.spec, former)
                     record(before, after)
                     tuning = replace(tuning, recipe=after.recipe, swaps=tuning.swaps + 1, former=after.former)
                 if look:
                     look.finish()
-                    tuning = replace(tuning, first_backbone=tuning.first_backbone or keeper.binding.spec)
-                    journal.settings.set("backbone", binding.spec)
-                    journal.refocus(optics)
+                    tuning = replace(tuning, first_backbone=tuning.first_backbone or state.encoder.spec)
+                    journal.settings.set("backbone", encoder.spec)
+                    journal.refocus(space)
                     journal.settings.set_classes(journal.settings.classes().including(journal.members.counts()))
                 journal.settings.set("tuning", tuning)
             if outcome.recipe:
                 # A checkpoint that does not fit the journal is passed over, so a power cut here costs only time.
                 with suppress(OSError):
-                    (self._scratch / CHECKPOINT).replace(keeper.folder / CHECKPOINT)
-                    sync_folder(keeper.folder)
-                keeper.reload(binding)
+                    (self._scratch / CHECKPOINT).replace(state.folder / CHECKPOINT)
+                    sync_folder(state.folder)
+                state.reload(encoder)
 
     def _require_valid(self) -> None:
         if self._voided:
             raise StateBusy("The refit was stopped by a forget, a new region, a restore or the end. Run it again.")
 
     def _report(self, outcome: Outcome) -> Refitted:
-        model = self._keeper.model
-        names = model.binding.spec.name, str(model.edition.recipe)
+        model = self._state.model
+        names = model.encoder.spec.name, str(model.edition.recipe)
         return Refitted(outcome.recipe is not None, outcome.reason, *names, outcome.before, outcome.after)

@@ -13,11 +13,11 @@ import msgspec
 from msgspec.structs import replace
 
 from edge_runtime.errors import EdgeRuntimeError
-from edge_runtime.head.config import STANDARD, Recipe
+from edge_runtime.head.config import STANDARD, HeadConfig
 from edge_runtime.learner.refit.choice import Contest
 from edge_runtime.learner.refit.job import SPOOL, TOO_FEW, Job, Outcome, spooled
 from edge_runtime.learner.replay import Replica, blocks
-from edge_runtime.learner.state_encoder import Binding
+from edge_runtime.learner.state_encoder import StateEncoder
 from edge_runtime.store.folder import CHECKPOINT, REFIT
 from edge_runtime.store.journal import Journal
 
@@ -27,17 +27,17 @@ _CHECKED = 8192
 def work(job: Job) -> Outcome:
     folder = Path(job.folder)
     with closing(Journal(folder, writable=False)) as journal, journal.database.reading():
-        binding, tuning = Binding(folder, journal, None, job.hardware), journal.settings.tuning()
-        contest = _contest(journal, binding)
+        encoder, tuning = StateEncoder(folder, journal, None, job.hardware), journal.settings.tuning()
+        contest = _contest(journal, encoder)
         before = contest.result(tuning.recipe) if contest else None
         ids: list[int] = []
         if job.backbone:
-            binding = binding.moved(job.backbone)
-            journal.settings.overrides = {"backbone": binding.spec}
-            ids = _spool(journal, binding, folder / REFIT / SPOOL)
+            encoder = encoder.moved(job.backbone)
+            journal.settings.overrides = {"backbone": encoder.spec}
+            ids = _spool(journal, encoder, folder / REFIT / SPOOL)
             journal.contents.pretend(spooled(folder / REFIT / SPOOL, ids))
-            contest = _contest(journal, binding)
-        spec = binding.spec
+            contest = _contest(journal, encoder)
+        spec = encoder.spec
         after = None
         if contest:
             # Stages from a stored picture would differ from live ones, which no left-out example could show.
@@ -54,31 +54,31 @@ def work(job: Job) -> Outcome:
             return Outcome(None, "No other model validates better.", figures[0], figures[0], ids)
         else:
             reason = "Swapped in a model that validates better."
-        recipe: Recipe = job.recipe or (after.recipe if after else STANDARD)
+        recipe: HeadConfig = job.recipe or (after.recipe if after else STANDARD)
         del contest
         journal.settings.overrides = {
             "tuning": replace(tuning, recipe=recipe, swaps=tuning.swaps + 1),
             "backbone": spec,
         }
-        Replica(folder / REFIT / CHECKPOINT, journal, binding).save()
+        Replica(folder / REFIT / CHECKPOINT, journal, encoder).save()
         return Outcome(recipe, reason, *figures, ids)
 
 
-def _contest(journal: Journal, binding: Binding) -> Contest | None:
+def _contest(journal: Journal, encoder: StateEncoder) -> Contest | None:
     """None if there are no two classes to tell apart."""
     cutoffs = journal.selection.cutoffs(journal.settings.window(), journal.counts())
     held = journal.selection.held(cutoffs)
     several = {name: count for name, count in Counter(held.values()).items() if count > 1}
     sample = journal.selection.sample(several, _CHECKED, cutoffs)
-    return Contest(partial(blocks, journal, binding.spec), held, sample) if len(several) > 1 else None
+    return Contest(partial(blocks, journal, encoder.spec), held, sample) if len(several) > 1 else None
 
 
-def _spool(journal: Journal, binding: Binding, path: Path) -> list[int]:
+def _spool(journal: Journal, encoder: StateEncoder, path: Path) -> list[int]:
     """Write the features that the new backbone has not given yet. Returns their examples."""
-    optics, ids = journal.settings.optics(), []
+    space, ids = journal.settings.space(), []
     with path.open("wb") as file:
-        for id_, is_frame in journal.contents.unseen(optics).items():
-            features = binding.backbone.look_again(journal.pictures.read(id_), optics.region if is_frame else None)
+        for id_, is_frame in journal.contents.unseen(space).items():
+            features = encoder.backbone.look_again(journal.pictures.read(id_), space.region if is_frame else None)
             if features is not None:
                 file.write(features.tobytes())
                 ids.append(id_)

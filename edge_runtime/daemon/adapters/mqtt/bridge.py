@@ -8,12 +8,12 @@ from dataclasses import asdict
 
 from paho.mqtt.client import MQTTMessage
 
-from edge_runtime.daemon.adapters.mqtt.commands import Commands
 from edge_runtime.daemon.adapters.mqtt.connection import Connection
 from edge_runtime.daemon.adapters.mqtt.discovery import Topics
+from edge_runtime.daemon.adapters.mqtt.instructions import Instructions
 from edge_runtime.daemon.config.addresses import Broker
 from edge_runtime.daemon.presses import Presses
-from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.head.readout import NO_ANSWER
 
 # Changes that come faster than this are merged, and the latest is sent.
@@ -26,20 +26,20 @@ class MqttBridge:
     Nothing is queued while the broker is away: on each connection, everything is sent as it is then.
     """
 
-    def __init__(self, desk: Desk, presses: Presses, broker: Broker) -> None:
-        self._desk, self._settings = desk, desk.settings.mqtt
-        self._topics = Topics(desk.settings.name or socket.gethostname(), self._settings.discovery_prefix)
+    def __init__(self, spot: Spot, presses: Presses, broker: Broker) -> None:
+        self._spot, self._settings = spot, spot.settings.mqtt
+        self._topics = Topics(spot.settings.name or socket.gethostname(), self._settings.discovery_prefix)
         self.name = str(broker)
         self._connection = Connection(broker, self._settings, self._topics.node, self._connected, self._received)
         self._client = self._connection.client
         self._client.will_set(self._topics.availability, "offline", qos=1, retain=True)
-        self._commands = Commands(desk, presses, self._topics, self._client.publish)
+        self._instructions = Instructions(spot, presses, self._topics, self._client.publish)
         self._changed, self._stopped = threading.Event(), threading.Event()
         self._lock = threading.Lock()
         self._sent: dict[str, object] = {}
         self._entities: dict[str, str] = {}
         self._on_broker: set[str] = set()  # Entities, some perhaps from before a restart.
-        desk.gallery.changes.subscribe(self._changed.set)
+        spot.recent.changes.subscribe(self._changed.set)
 
     @property
     def problem(self) -> str | None:
@@ -69,7 +69,9 @@ class MqttBridge:
     def _received(self, message: MQTTMessage) -> None:
         topics = self._topics
         if message.topic in (topics.teach, topics.undo, topics.command):
-            self._commands.receive(message.topic, bytes(message.payload), retained=message.retain, now=time.monotonic())
+            self._instructions.receive(
+                message.topic, bytes(message.payload), retained=message.retain, now=time.monotonic()
+            )
         elif message.topic == topics.birth:
             if message.payload == b"online":
                 self._send_everything()
@@ -84,10 +86,10 @@ class MqttBridge:
         self._changed.set()
 
     def _synchronise(self) -> None:
-        desk, topics = self._desk, self._topics
-        edition, available, showing = desk.stage.edition, desk.stage.available, desk.stage.showing
-        identities, was_behind = desk.learner.model.classes.by_name, self._client.want_write()
-        classes = {name: identities[name].key if name in identities else name for name in desk.classes()}
+        spot, topics = self._spot, self._topics
+        changes, available, showing = spot.current.changes, spot.current.available, spot.current.showing
+        identities, was_behind = spot.learner.model.classes.by_name, self._client.want_write()
+        classes = {name: identities[name].key if name in identities else name for name in spot.classes()}
         prediction, subject = showing.prediction or NO_ANSWER, showing.subject
         with self._lock:
             if self._is_new("entities", classes):
@@ -101,15 +103,15 @@ class MqttBridge:
                 if self._is_new(topic, entity):
                     self._client.publish(topic, entity, retain=True)
             # News is another answer, part or visit, or a new head's view of the frame. Jitter is not.
-            if self._is_new("state", (edition, available)):
+            if self._is_new("state", (changes, available)):
                 # While the broker is not taking what we send, pictures must not pile up.
                 if self._settings.pictures and subject and not was_behind:
-                    self._client.publish(topics.picture, subject.sight.original.preview)
+                    self._client.publish(topics.picture, subject.embedding.original.preview)
                 state = asdict(prediction) | {"frame": subject and subject.id}
                 self._client.publish(topics.state, json.dumps(state), retain=True)
-            if self._is_new("drift", ((drift := desk.drift.drift).input, drift.corrections)):
+            if self._is_new("drift", ((drift := spot.drift.drift).input, drift.corrections)):
                 self._client.publish(topics.drift, json.dumps(asdict(drift)), retain=True)
-            availability = "online" if available or not desk.has_camera else "offline"
+            availability = "online" if available or not spot.has_camera else "offline"
             if self._is_new("availability", availability):
                 self._client.publish(topics.availability, availability, retain=True)
 

@@ -31,7 +31,7 @@ class Topics:
                 "state_topic": self.state,
                 "value_template": "{{ value_json.label }}",
                 "json_attributes_topic": self.state,
-                "icon": "mdi:eye",
+                "icon": "mdi:classifier",
             },
             ("sensor", "confidence"): {
                 "name": "Confidence",

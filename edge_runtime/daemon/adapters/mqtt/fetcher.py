@@ -9,7 +9,7 @@ from edge_runtime.daemon import events
 from edge_runtime.daemon.adapters.mqtt.pieces import Announcement, Download
 from edge_runtime.daemon.adapters.mqtt.sharer import Sharer
 from edge_runtime.limits import MAX_DEVICES
-from edge_runtime.results.reports import Fleet
+from edge_runtime.results.reports import FleetStatus
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Fetcher:
         if (data := download.whole()) is not None:
             self._arrived[device] = self._downloads.pop(device).announcement.revision, data
 
-    def look(self, fleet: Fleet, now: float) -> None:
+    def look(self, fleet: FleetStatus, now: float) -> None:
         """Start the downloads that are due."""
         if fleet.has_left:
             self._refused.clear()

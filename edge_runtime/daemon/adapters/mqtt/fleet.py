@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 _LOOK_EVERY = 1.0
 
 
-class FleetLink:
+class FleetClient:
     """The client's thread only posts what it hears. All else happens on the thread that calls `run`."""
 
     def __init__(self, sharer: Sharer, settings: Settings, broker: Broker, emit: events.Emit) -> None:

@@ -11,7 +11,7 @@ from edge_runtime.daemon.adapters.mqtt.pieces import UPLOAD, WINDOW, Announcemen
 from edge_runtime.daemon.adapters.mqtt.sharer import Sharer
 from edge_runtime.daemon.config.settings import Settings
 from edge_runtime.learner.fleet import COPIED
-from edge_runtime.results.reports import Export, Fleet, Meeting
+from edge_runtime.results.reports import Export, FleetStatus, Meeting
 
 # Every other device writes a contribution to its flash, so large ones go less often.
 _BYTES_A_SECOND = 100_000
@@ -52,7 +52,7 @@ class Sender:
         self._client.unsubscribe(f"{self._base}/{self._device}/{UPLOAD}")
         return True
 
-    def look(self, fleet: Fleet, announced: Announcement | None, now: float) -> None:
+    def look(self, fleet: FleetStatus, announced: Announcement | None, now: float) -> None:
         """Start an upload if one is due. `announced` is what the broker says of this device."""
         if not fleet.device and fleet.has_left:
             self.has_withdrawn = True
@@ -87,7 +87,7 @@ class Sender:
         # A broker answers in order, so the retained messages have come when this one is acknowledged.
         self._question = self._client.subscribe(topic)[1]
 
-    def _offer(self, fleet: Fleet, announced: Announcement | None, now: float) -> None:
+    def _offer(self, fleet: FleetStatus, announced: Announcement | None, now: float) -> None:
         if announced and announced.revision > fleet.revision:
             if not self._sharer.hear_of(announced.revision):
                 self.problem = f"Another device {COPIED}"

@@ -31,9 +31,9 @@ class RemoteLearner(Bulk):
         names = (name for name in wire.COMMANDS if name.startswith("fleet."))
         return SimpleNamespace(**{name.removeprefix("fleet."): partial(self._call, name) for name in names})
 
-    def teach_batch(self, lessons: Sequence[Lesson], command: int | None) -> tuple[list[Taught | str], int | None]:
-        outcomes, command = self._call("teach_batch", lessons, command)
-        return outcomes, command
+    def teach_batch(self, lessons: Sequence[Lesson], step: int | None) -> tuple[list[Taught | str], int | None]:
+        outcomes, step = self._call("teach_batch", lessons, step)
+        return outcomes, step
 
     def predict_batch(self, pictures: Sequence[Picture]) -> list[Prediction | str]:
         return list(self._call("predict_batch", pictures))

@@ -7,8 +7,18 @@ from edge_runtime.learner.learner import Status
 from edge_runtime.learner.replay import Verification
 from edge_runtime.learner.state_encoder import Prepared
 from edge_runtime.region import Region
-from edge_runtime.results.reports import ClassInfo, Export, Fleet, Forgotten, Meeting, Member, Merged, Refitted, Suspect
-from edge_runtime.results.status import Link, Summary
+from edge_runtime.results.reports import (
+    ClassInfo,
+    Export,
+    FleetStatus,
+    Forgotten,
+    Meeting,
+    Member,
+    Merged,
+    Refitted,
+    Suspect,
+)
+from edge_runtime.results.status import SignInLink, Summary
 from edge_runtime.store.records import Example, Taught
 from edge_runtime.store.steps import Step
 
@@ -38,7 +48,7 @@ COMMANDS: dict[str, tuple[Any, Any]] = {
     "refit": (tuple[Prepared | None], Refitted),
     "roll_back": (tuple[()], Refitted),
     "restore": (tuple[()], tuple[int, str | None]),
-    "fleet.status": (tuple[()], Fleet),
+    "fleet.status": (tuple[()], FleetStatus),
     "fleet.export": (tuple[str | None], Export),
     "fleet.merge": (tuple[list[bytes], bool], list[Merged | str]),
     "fleet.set_dropped": (tuple[str, bool], Member),
@@ -47,5 +57,5 @@ COMMANDS: dict[str, tuple[Any, Any]] = {
     "fleet.note_meeting": (tuple[Meeting | None], None),
     "fleet.hear_of": (tuple[int], bool),
     "summary": (tuple[()], Summary),
-    "link": (tuple[()], Link),
+    "link": (tuple[()], SignInLink),
 }

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 from edge_runtime.daemon.adapters.web import reviewing, shapes, teaching, watching
 from edge_runtime.daemon.adapters.web.guard import PAGE, SIGN_IN, Guard, refusal
 from edge_runtime.daemon.adapters.web.keys import Keys
-from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound, StateBusy, StorageError, WrongStep
 from edge_runtime.results.status import Summary
 
@@ -24,7 +24,7 @@ _STATUSES = {BadInput: 400, NotFound: 404, WrongStep: 409, StateBusy: 409, Stora
 _SESSION_SECONDS = 365 * 24 * 3600
 
 
-def build(desk: Desk, keys: Keys, workers: Executor) -> ASGIApp:
+def build(spot: Spot, keys: Keys, workers: Executor) -> ASGIApp:
     # FastAPI's own documentation pages load scripts from another site.
     app = FastAPI(
         title="edge-runtime",
@@ -40,10 +40,10 @@ def build(desk: Desk, keys: Keys, workers: Executor) -> ASGIApp:
     app.include_router(_public_routes(keys))
     described = [Security(HTTPBearer(auto_error=False))]  # The guard enforces it.
     for router in (
-        _own_routes(desk, keys),
-        watching.routes(desk),
-        teaching.routes(desk, workers),
-        reviewing.routes(desk),
+        _own_routes(spot, keys),
+        watching.routes(spot),
+        teaching.routes(spot, workers),
+        reviewing.routes(spot),
     ):
         app.include_router(router, dependencies=described)
     app.mount("/page", StaticFiles(directory=PAGE))
@@ -74,7 +74,7 @@ def _public_routes(keys: Keys) -> APIRouter:
     return router
 
 
-def _own_routes(desk: Desk, keys: Keys) -> APIRouter:
+def _own_routes(spot: Spot, keys: Keys) -> APIRouter:
     router = APIRouter()
 
     @router.get("/", include_in_schema=False)
@@ -83,11 +83,11 @@ def _own_routes(desk: Desk, keys: Keys) -> APIRouter:
 
     @router.get("/api/status")
     def status() -> Summary:
-        return desk.summary()
+        return spot.summary()
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> Response:
-        text = desk.meters.exposition(desk.learner.model.readout.counts, desk.health())
+        text = spot.metrics.exposition(spot.learner.model.readout.counts, spot.health())
         return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")
 
     @router.post("/api/signout", status_code=204)

@@ -16,9 +16,9 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from edge_runtime.backbones.backbone import default_threads
 from edge_runtime.daemon.adapters.web.app import build
 from edge_runtime.daemon.adapters.web.keys import CODE_MINUTES, Keys
-from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.errors import BadInput
-from edge_runtime.results.status import Link
+from edge_runtime.results.status import SignInLink
 
 MAX_CONNECTIONS = 128
 IDLE_SECONDS = 10
@@ -27,14 +27,14 @@ _IP_FREEBIND, _SIOCGIFADDR = 15, 0x8915
 
 
 class WebServer:
-    def __init__(self, desk: Desk, address: tuple[str, int], *, may_move: bool) -> None:
+    def __init__(self, spot: Spot, address: tuple[str, int], *, may_move: bool) -> None:
         """With `may_move`, a port that is taken gives way to a free one."""
-        self._desk, self._keys = desk, Keys(desk.learner.folder)
+        self._spot, self._keys = spot, Keys(spot.learner.folder)
         self._socket = _listen(*address, may_move=may_move)
         self._workers = ThreadPoolExecutor(default_threads(), "pictures")
         logging.getLogger("uvicorn.error").setLevel(logging.ERROR)  # A stranger must not fill the log.
         config = uvicorn.Config(
-            build(desk, self._keys, self._workers),
+            build(spot, self._keys, self._workers),
             http=_Impatient,
             ws="none",
             loop="asyncio",
@@ -55,9 +55,9 @@ class WebServer:
         host = _own_address() if self._host.is_unspecified else str(self._host)
         return f"http://{f'[{host}]' if ':' in host else host}:{self._port}"
 
-    def link(self) -> Link:
+    def link(self) -> SignInLink:
         # After the #, the code reaches no log, and a chat's preview of the link does not use it up.
-        return Link(f"{self.url}/signin#{self._keys.new_code()}", CODE_MINUTES, self._host.is_loopback)
+        return SignInLink(f"{self.url}/signin#{self._keys.new_code()}", CODE_MINUTES, self._host.is_loopback)
 
     def run(self) -> None:
         with self._workers:
@@ -65,7 +65,7 @@ class WebServer:
 
     def stop(self) -> None:
         self._server.should_exit = True
-        self._desk.gallery.changes.close()
+        self._spot.recent.changes.close()
 
 
 class _Impatient(H11Protocol):

@@ -99,12 +99,12 @@ class GroupLabelling(Label):
 
 
 @dataclass(frozen=True)
-class Selection:
+class Chosen:
     ids: Ids
 
 
 @dataclass(frozen=True)
-class Relabelling(Selection):
+class Relabelling(Chosen):
     label: str
 
 

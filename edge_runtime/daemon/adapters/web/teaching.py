@@ -9,7 +9,7 @@ from fastapi import APIRouter, BackgroundTasks, Path, Query, Request, Response
 
 from edge_runtime.daemon.adapters.web import shapes
 from edge_runtime.daemon.adapters.web.watching import JPEG
-from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.pictures import decode, small_jpeg
 from edge_runtime.results.reports import ClassInfo, Forgotten
@@ -26,15 +26,15 @@ _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _PICTURE = {"requestBody": {"required": True, "content": {"application/octet-stream": _BINARY}}}
 
 
-def routes(desk: Desk, workers: Executor) -> APIRouter:
+def routes(spot: Spot, workers: Executor) -> APIRouter:
     """`workers` decode the pictures. They are few, since each may hold a large one."""
-    router, learner = APIRouter(prefix="/api"), desk.learner
+    router, learner = APIRouter(prefix="/api"), spot.learner
 
     @router.post("/predict", openapi_extra=_PICTURE)
     async def predict(request: Request, afterwards: BackgroundTasks) -> shapes.Answer:
         """Classify the picture in the body."""
-        subject, prediction = await asyncio.wrap_future(workers.submit(desk.predict, await _picture(request)))
-        afterwards.add_task(lambda: workers.submit(desk.keep, subject).result())
+        subject, prediction = await asyncio.wrap_future(workers.submit(spot.predict, await _picture(request)))
+        afterwards.add_task(lambda: workers.submit(spot.keep, subject).result())
         return shapes.Answer(**asdict(prediction), frame=subject.id)
 
     @router.post("/examples", status_code=201, openapi_extra=_PICTURE)
@@ -43,7 +43,7 @@ def routes(desk: Desk, workers: Executor) -> APIRouter:
     ) -> shapes.Stored:
         """Learn the picture in the body. It answers once the label is durable."""
         label, picture = class_name(label), await _picture(request)
-        work = workers.submit(lambda: desk.label([desk.look(picture, source)], label, "teach", command))
+        work = workers.submit(lambda: spot.label([spot.look(picture, source)], label, "teach", command))
         (taught,), command = await asyncio.wrap_future(work)
         return shapes.Stored(**asdict(taught), command=command)
 
@@ -61,7 +61,7 @@ def routes(desk: Desk, workers: Executor) -> APIRouter:
         return learner.relabel(body.label, *body.ids)
 
     @router.post("/examples/forget")
-    def forget_many(body: shapes.Selection) -> Forgotten:
+    def forget_many(body: shapes.Chosen) -> Forgotten:
         """Erase examples for good."""
         return learner.forget(*body.ids)
 
@@ -102,12 +102,12 @@ def routes(desk: Desk, workers: Executor) -> APIRouter:
     @router.post("/undo")
     def undo(step: _Step = None, presses_only: bool = False) -> Step:
         """Take back the latest change. It is a 409 if that is not `step`, or with `presses_only` no frame's label."""
-        return desk.undo(step, presses_only=presses_only)
+        return spot.undo(step, presses_only=presses_only)
 
     @router.post("/redo")
     def redo(step: _Step = None, presses_only: bool = False) -> Step:
         """Make the change again that the latest undo took back. The conditions are those of an undo."""
-        return desk.redo(step, presses_only=presses_only)
+        return spot.redo(step, presses_only=presses_only)
 
     return router
 

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Query, Response
 
 from edge_runtime.daemon.adapters.web import shapes
 from edge_runtime.daemon.spot.recent import Changes, Decision
-from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.head import Prediction
 from edge_runtime.head.readout import shares_of
 from edge_runtime.learner.neighbours import Neighbour
@@ -48,26 +48,26 @@ class Waiter:
                 future.get_loop().call_soon_threadsafe(future.cancel)
 
 
-def routes(desk: Desk) -> APIRouter:
-    router, learner, waiter = APIRouter(prefix="/api"), desk.learner, Waiter(desk.gallery.changes)
+def routes(spot: Spot) -> APIRouter:
+    router, learner, waiter = APIRouter(prefix="/api"), spot.learner, Waiter(spot.recent.changes)
 
     @router.get("/live")
     async def live(after: int | None = None) -> shapes.Live:
         """The decision and its picture. With `after`, the last `revision`, it waits up to 3 s for a change."""
         await waiter.beyond(after)
-        revision, showing, model = desk.gallery.changes.revision, desk.stage.showing, learner.model
+        revision, showing, model = spot.recent.changes.revision, spot.current.showing, learner.model
         decision, picture, shares = None, None, {}
         if (subject := showing.subject) and (prediction := showing.prediction):
             decision = shapes.Answer(**asdict(prediction), frame=subject.id)
-            picture = base64.b64encode(subject.sight.original.preview).decode()
-            shares = shares_of(prediction, model.judge.sharpness)
-        state = revision, desk.has_camera, desk.stage.problem, desk.settings.mode
-        return shapes.Live(*state, decision, picture, shares, desk.classes(), model.region, desk.drift.drift)
+            picture = base64.b64encode(subject.embedding.original.preview).decode()
+            shares = shares_of(prediction, model.classifier.sharpness)
+        state = revision, spot.has_camera, spot.current.problem, spot.settings.mode
+        return shapes.Live(*state, decision, picture, shares, spot.classes(), model.region, spot.drift.drift)
 
     @router.get("/camera", **JPEG)
     def camera() -> Response:
         """The camera's newest frame, whole."""
-        return Response(desk.preview(), media_type="image/jpeg")
+        return Response(spot.preview(), media_type="image/jpeg")
 
     @router.put("/region")
     def set_region(region: Region) -> shapes.Reframed:
@@ -86,23 +86,23 @@ def routes(desk: Desk) -> APIRouter:
                 age=now - each.at,
                 taught=learner.label_of(each.subject.example or 0),
             )
-            for each in desk.gallery.decisions()
+            for each in spot.recent.decisions()
         ]
 
     @router.get("/frames/{frame}/picture", **JPEG)
     async def frame_picture(frame: str) -> Response:
-        return Response(desk.gallery.find(frame).sight.original.preview, media_type="image/jpeg")
+        return Response(spot.recent.find(frame).embedding.original.preview, media_type="image/jpeg")
 
     @router.post("/frames/{frame}/label", status_code=201)
     def label_frame(frame: str, body: shapes.Labelling) -> shapes.Stored:
         """Teach a frame, as a button would. It answers once the label is durable."""
-        (taught,), command = desk.label([desk.gallery.find(frame)], body.meaning, command=body.command)
+        (taught,), command = spot.label([spot.recent.find(frame)], body.meaning, step=body.command)
         return shapes.Stored(**asdict(taught), command=command)
 
     @router.get("/frames/{frame}/nearest")
     def nearest(frame: str, count: Annotated[int, Query(ge=1, le=50)] = 8) -> list[Neighbour]:
         """The stored examples that are most like a frame."""
-        return learner.nearest(desk.gallery.find(frame).sight, count)
+        return learner.nearest(spot.recent.find(frame).embedding, count)
 
     return router
 

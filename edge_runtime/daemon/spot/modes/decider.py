@@ -16,38 +16,38 @@ from edge_runtime.backbones.backbone import Features
 from edge_runtime.daemon.events import Event
 from edge_runtime.head import Prediction
 from edge_runtime.inputs.cameras import Frame
-from edge_runtime.learner.snapshot import Model
+from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.store.classes import Reference
-from edge_runtime.store.records import Sight
+from edge_runtime.store.records import Embedding
 
 Thumbnail = NDArray[np.float32]
 
 _THUMBNAIL = 48, 48
 
 
-class Eye:
+class FrameClassifier:
     """One model. A new one is made whenever the model changes."""
 
-    def __init__(self, model: Model, timed: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+    def __init__(self, model: Snapshot, timed: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
         self.model, self._timed = model, timed
-        self._unencoded: list[Sight] = []
+        self._unencoded: list[Embedding] = []
 
-    def look(self, frame: Frame) -> Sight:
+    def look(self, frame: Frame) -> Embedding:
         model = self.model
         with self._timed():
             image = frame.render(model.region.frame_size(model.backbone.preprocessing.size))
-            self._unencoded.append(sight := model.look_at_frame(image, frame.jpeg))
-        return sight
+            self._unencoded.append(embedding := model.look_at_frame(image, frame.jpeg))
+        return embedding
 
     def keep_frames(self) -> bool:
         """Once the decisions are out: encode the frames that were looked at, since raw ones are too large to hold.
 
         Returns whether there were any.
         """
-        sights, self._unencoded = self._unencoded, []
-        for sight in sights:
-            sight.original.picture()
-        return bool(sights)
+        embeddings, self._unencoded = self._unencoded, []
+        for embedding in embeddings:
+            embedding.original.picture()
+        return bool(embeddings)
 
     def glance(self, frame: Frame) -> Thumbnail:
         """The region in a few pixels of colour, which is enough to see motion."""
@@ -62,18 +62,18 @@ class Eye:
 class Subject:
     """A frame, part or visit: what one press labels."""
 
-    def __init__(self, sight: Sight) -> None:
+    def __init__(self, embedding: Embedding) -> None:
         self.id = secrets.token_hex(8)  # Random, so that a name from before a restart fits no new frame.
-        self.sight, self.features, self.at = sight, sight.features, time.monotonic()
+        self.embedding, self.features, self.at = embedding, embedding.features, time.monotonic()
         self.example: int | None = None
         """What it became, if it was labelled."""
         self.answer: Reference | None = None
         """The class that it was last shown with."""
-        self._labelled: Sight | None = None
+        self._labelled: Embedding | None = None
 
-    def to_label(self) -> Sight:
+    def to_label(self) -> Embedding:
         """A visit's best frame may yet change, but a second press must correct the first."""
-        self._labelled = self._labelled or self.sight
+        self._labelled = self._labelled or self.embedding
         return self._labelled
 
 
@@ -96,15 +96,18 @@ class Decider(ABC):
     showing: Showing | None = None
 
     @abstractmethod
-    def step(self, frames: Sequence[Frame], eye: Eye, now: float) -> Iterator[Showing | Event]:
+    def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing | Event]:
         """`frames` are those since the last step, and may be none. `showing` is the last one yielded."""
 
-    def reconsider(self, eye: Eye, now: float) -> Iterator[Showing]:
+    def reconsider(self, classifier: FrameClassifier, now: float) -> Iterator[Showing]:
         """The head has changed, and that shows at once."""
         if self.showing and self.showing.subject:
             yield self._show(
                 replace(
-                    self.showing, prediction=eye.predict(self.showing.subject.features), is_new=False, is_revised=True
+                    self.showing,
+                    prediction=classifier.predict(self.showing.subject.features),
+                    is_new=False,
+                    is_revised=True,
                 )
             )
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from edge_runtime.daemon.config.settings import Parts
+from edge_runtime.daemon.config.settings import PartsMode
 from edge_runtime.daemon.sorter import Sorter
-from edge_runtime.daemon.spot.modes.decider import Decider, Eye, Showing, Subject, Thumbnail
+from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing, Subject, Thumbnail
 from edge_runtime.daemon.spot.modes.motion import changed
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.cameras import Frame
@@ -25,16 +25,16 @@ _SAMPLES = 200
 
 
 class PartWatcher(Decider):
-    def __init__(self, settings: Parts, sorter: Sorter) -> None:
+    def __init__(self, settings: PartsMode, sorter: Sorter) -> None:
         self._settings, self._sorter = settings, sorter
         self._barrier = Barrier(settings) if settings.trigger == "motion" else None
         self._recent: deque[Frame] = deque(maxlen=BACKLOG)
         self._used: Frame | None = None
 
-    def step(self, frames: Sequence[Frame], eye: Eye, now: float) -> Iterator[Showing]:
+    def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing]:
         self._recent.extend(frames)
         for frame in frames:
-            if self._barrier and self._barrier.is_broken_by(eye.glance(frame), frame.at):
+            if self._barrier and self._barrier.is_broken_by(classifier.glance(frame), frame.at):
                 self._sorter.add(frame.at)
         for part in self._sorter.waiting():
             moment = part.at + self._settings.look_after
@@ -46,20 +46,20 @@ class PartWatcher(Decider):
                 yield self._show(Showing(None, None))  # A press now is not meant for the part before.
                 continue
             try:
-                sight = eye.look(frame)
+                embedding = classifier.look(frame)
             except BadInput:
                 self._sorter.miss(part, "unavailable")
                 yield self._show(Showing(None, None))
                 raise
-            self._used, prediction = frame, eye.predict(sight.features)
+            self._used, prediction = frame, classifier.predict(embedding.features)
             self._sorter.decide(part, prediction.label)
-            yield self._show(Showing(Subject(sight), prediction, now + self._settings.label_within, is_new=True))
+            yield self._show(Showing(Subject(embedding), prediction, now + self._settings.label_within, is_new=True))
 
 
 class Barrier:
     """A light barrier in software: a stripe across the belt, in the middle of the region."""
 
-    def __init__(self, settings: Parts) -> None:
+    def __init__(self, settings: PartsMode) -> None:
         self._motion = settings.motion
         self._stripe = np.s_[:, 22:26] if settings.belt == "horizontal" else np.s_[22:26]
         self._belt: Thumbnail | None = None

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from edge_runtime.daemon.config.settings import Frames, State
-from edge_runtime.daemon.spot.modes.decider import Decider, Eye, Showing, Subject, Thumbnail
+from edge_runtime.daemon.config.settings import FramesMode, StateMode
+from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing, Subject, Thumbnail
 from edge_runtime.daemon.spot.modes.motion import changed
 from edge_runtime.inputs.cameras import Frame
 
@@ -32,14 +32,14 @@ class Pace:
 class EveryFrame(Decider):
     """A scene that has stood still for a while is mostly just glanced at, until it moves again."""
 
-    def __init__(self, settings: Frames) -> None:
+    def __init__(self, settings: FramesMode) -> None:
         self._pace, self._glances = Pace(settings.rate), Pace(min(settings.still_rate, settings.rate))
         self._may_rest = settings.still_rate < settings.rate
         self._last: Frame | None = None
         self._reference: Thumbnail | None = None
         self._moved_at = -math.inf
 
-    def step(self, frames: Sequence[Frame], eye: Eye, now: float) -> Iterator[Showing]:
+    def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing]:
         if (
             not frames
             or not self._pace.is_due(frame := frames[-1])
@@ -47,51 +47,51 @@ class EveryFrame(Decider):
         ):
             return
         if self._may_rest and self._glances.is_due(frame):
-            thumbnail = eye.glance(frame)
+            thumbnail = classifier.glance(frame)
             self._glances.done(frame)
             if self._reference is None or changed(thumbnail, self._reference).any():
                 self._reference, self._moved_at = thumbnail, frame.at
         if self._may_rest and self._last and frame.at - self._last.at < _SETTLED < frame.at - self._moved_at:
             return
-        sight, before = eye.look(frame), self.showing and self.showing.prediction
+        embedding, before = classifier.look(frame), self.showing and self.showing.prediction
         self._pace.done(frame)
-        self._last, prediction = frame, eye.predict(sight.features)
+        self._last, prediction = frame, classifier.predict(embedding.features)
         if before and before.label != prediction.label:
             self._moved_at = frame.at
-        yield self._show(Showing(Subject(sight), prediction, holds_outputs=True))
+        yield self._show(Showing(Subject(embedding), prediction, holds_outputs=True))
 
 
 class SteadyState(Decider):
-    def __init__(self, settings: State) -> None:
+    def __init__(self, settings: StateMode) -> None:
         self._settings, self._pace = settings, Pace(settings.rate)
         self._reference: Thumbnail | None = None
         self._refresh_at = -math.inf
         self._challenger: tuple[str | None, float] | None = None  # Another label, and since when.
 
-    def step(self, frames: Sequence[Frame], eye: Eye, now: float) -> Iterator[Showing]:
+    def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing]:
         if not frames or not self._pace.is_due(frame := frames[-1]):
             return
-        thumbnail = eye.glance(frame)
+        thumbnail = classifier.glance(frame)
         moved = self._reference is None or changed(thumbnail, self._reference).mean() >= self._settings.motion
         if moved or self._challenger or now >= self._refresh_at:
             self._reference, self._refresh_at = thumbnail, now + _REFRESH
-            yield self._judge(frame, eye)
+            yield self._judge(frame, classifier)
         self._pace.done(frame)
 
-    def reconsider(self, eye: Eye, now: float) -> Iterator[Showing]:
+    def reconsider(self, classifier: FrameClassifier, now: float) -> Iterator[Showing]:
         # Keeping the frame for a while lets a second press correct the first.
         self._challenger, self._refresh_at = None, now + _REFRESH
-        return super().reconsider(eye, now)
+        return super().reconsider(classifier, now)
 
-    def _judge(self, frame: Frame, eye: Eye) -> Showing:
-        sight = eye.look(frame)
-        prediction = eye.predict(sight.features)
+    def _judge(self, frame: Frame, classifier: FrameClassifier) -> Showing:
+        embedding = classifier.look(frame)
+        prediction = classifier.predict(embedding.features)
         held = self.showing and self.showing.prediction
         if held and prediction.label != held.label:
             if not self._challenger or self._challenger[0] != prediction.label:
                 self._challenger = prediction.label, frame.at
             if frame.at - self._challenger[1] < self._settings.steady:
                 # The label waits, but a press is about what the person sees now.
-                return self._show(Showing(Subject(sight), held, holds_outputs=True))
+                return self._show(Showing(Subject(embedding), held, holds_outputs=True))
         self._challenger = None
-        return self._show(Showing(Subject(sight), prediction, holds_outputs=True))
+        return self._show(Showing(Subject(embedding), prediction, holds_outputs=True))

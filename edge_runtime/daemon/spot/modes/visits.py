@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edge_runtime.daemon.config.settings import Visits
+from edge_runtime.daemon.config.settings import VisitsMode
 from edge_runtime.daemon.events import Event, Visit
-from edge_runtime.daemon.spot.modes.decider import Decider, Eye, Showing, Subject, Thumbnail
+from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing, Subject, Thumbnail
 from edge_runtime.daemon.spot.modes.motion import changed
 from edge_runtime.daemon.spot.modes.steady import Pace
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.inputs.cameras import Frame
-from edge_runtime.store.records import Sight
+from edge_runtime.store.records import Embedding
 
 _KEPT = 64
 
@@ -27,53 +27,53 @@ class _Visit:
     last: float
     frames: int = 0
     stride: int = 1
-    sights: list[Sight] = field(default_factory=list)
+    embeddings: list[Embedding] = field(default_factory=list)
 
-    def add(self, sight: Sight) -> None:
+    def add(self, embedding: Embedding) -> None:
         """The label comes from the mean of an even sample, and the example is its most typical frame."""
-        self.sights.append(sight)
-        if len(self.sights) > _KEPT:
-            self.sights, self.stride = self.sights[::2], 2 * self.stride
-        rows = unit_rows([each.features for each in self.sights], sight.features.size)
-        self.subject.sight = self.sights[(rows @ rows.mean(axis=0)).argmax()]
-        self.subject.features = np.mean([each.features for each in self.sights], axis=0)
+        self.embeddings.append(embedding)
+        if len(self.embeddings) > _KEPT:
+            self.embeddings, self.stride = self.embeddings[::2], 2 * self.stride
+        rows = unit_rows([each.features for each in self.embeddings], embedding.features.size)
+        self.subject.embedding = self.embeddings[(rows @ rows.mean(axis=0)).argmax()]
+        self.subject.features = np.mean([each.features for each in self.embeddings], axis=0)
 
 
 class VisitWatcher(Decider):
-    def __init__(self, settings: Visits) -> None:
+    def __init__(self, settings: VisitsMode) -> None:
         self._settings, self._pace = settings, Pace(settings.rate)
         self._background: Thumbnail | None = None
         self._visit: _Visit | None = None
 
-    def step(self, frames: Sequence[Frame], eye: Eye, now: float) -> Iterator[Showing | Event]:
+    def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing | Event]:
         if not frames or not self._pace.is_due(frame := frames[-1]):
             return
-        thumbnail = eye.glance(frame)
+        thumbnail = classifier.glance(frame)
         if self._background is None:
             self._background = thumbnail.copy()
         if changed(thumbnail, self._background, any_light=True).mean() >= self._settings.motion:
-            yield from self._present(frame, eye)
+            yield from self._present(frame, classifier)
             if self._visit and frame.at - self._visit.start >= self._settings.longest:
                 self._background = thumbnail.copy()  # No visitor stays this long: the scene has changed.
-                yield from self._end(self._visit, eye, now)
+                yield from self._end(self._visit, classifier, now)
         else:
             self._background += _ADAPTATION * (thumbnail - self._background)
             if self._visit and frame.at - self._visit.last >= self._settings.quiet:
-                yield from self._end(self._visit, eye, now)
+                yield from self._end(self._visit, classifier, now)
         self._pace.done(frame)
 
-    def _present(self, frame: Frame, eye: Eye) -> Iterator[Showing]:
+    def _present(self, frame: Frame, classifier: FrameClassifier) -> Iterator[Showing]:
         visit = self._visit
         if not visit or visit.frames % visit.stride == 0:
-            sight = eye.look(frame)
-            visit = self._visit = visit or _Visit(Subject(sight), frame.at, frame.at)
-            visit.add(sight)
-            prediction = eye.predict(visit.subject.features)
+            embedding = classifier.look(frame)
+            visit = self._visit = visit or _Visit(Subject(embedding), frame.at, frame.at)
+            visit.add(embedding)
+            prediction = classifier.predict(visit.subject.features)
             yield self._show(Showing(visit.subject, prediction, holds_outputs=True, is_new=not visit.frames))
         visit.frames, visit.last = visit.frames + 1, frame.at
 
-    def _end(self, visit: _Visit, eye: Eye, now: float) -> Iterator[Showing | Event]:
+    def _end(self, visit: _Visit, classifier: FrameClassifier, now: float) -> Iterator[Showing | Event]:
         self._visit = None
-        prediction = eye.predict(visit.subject.features)
+        prediction = classifier.predict(visit.subject.features)
         yield self._show(Showing(visit.subject, prediction, until=now + self._settings.label_within, is_revised=True))
         yield Visit(prediction.label, prediction.confidence, round(visit.last - visit.start, 2), visit.frames)

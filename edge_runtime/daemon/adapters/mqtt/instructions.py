@@ -10,7 +10,7 @@ import msgspec
 
 from edge_runtime.daemon.adapters.mqtt.discovery import Topics
 from edge_runtime.daemon.presses import Job, Origin, Presses, Reversal
-from edge_runtime.daemon.spot.spot import Desk
+from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.errors import BadInput
 from edge_runtime.store.classes import Reference
 from edge_runtime.store.records import class_name
@@ -24,7 +24,7 @@ _MAX_PAYLOAD = 2048
 MAX_RATE = 200
 
 
-class Command(msgspec.Struct, forbid_unknown_fields=True):
+class Instruction(msgspec.Struct, forbid_unknown_fields=True):
     id: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
     label: str | None = None
     frame: str | None = None
@@ -33,9 +33,9 @@ class Command(msgspec.Struct, forbid_unknown_fields=True):
     step: Annotated[int, msgspec.Meta(ge=1, le=2**53)] | None = None
 
 
-class Commands:
-    def __init__(self, desk: Desk, presses: Presses, topics: Topics, publish: Callable[[str, str], object]) -> None:
-        self._desk, self._presses, self._topics, self._publish = desk, presses, topics, publish
+class Instructions:
+    def __init__(self, spot: Spot, presses: Presses, topics: Topics, publish: Callable[[str, str], object]) -> None:
+        self._spot, self._presses, self._topics, self._publish = spot, presses, topics, publish
         self._last: tuple[str, bytes] | None = None
         self._last_at = -math.inf
         self._second, self._count = 0, 0
@@ -65,22 +65,22 @@ class Commands:
         origin = Origin(partial(self._answer, command.id or None), receipt)
         self._presses.order(origin, lambda: self._bind(command, now))
 
-    def _parse(self, topic: str, payload: bytes) -> Command:
+    def _parse(self, topic: str, payload: bytes) -> Instruction:
         if len(payload) > _MAX_PAYLOAD:
             raise BadInput(f"A command has at most {_MAX_PAYLOAD} bytes.")
         if topic == self._topics.undo:
-            return Command("", undo=True)
+            return Instruction("", undo=True)
         if topic == self._topics.teach:
-            return Command("", label=payload.decode())
-        command = msgspec.json.decode(payload, type=Command)
+            return Instruction("", label=payload.decode())
+        command = msgspec.json.decode(payload, type=Instruction)
         if command.undo + command.redo + (command.label is not None) != 1:
             raise BadInput("A command has one of a label, undo and redo.")
         return command
 
-    def _bind(self, command: Command, now: float) -> Job:
+    def _bind(self, command: Instruction, now: float) -> Job:
         if command.label is None:
             return Reversal(command.redo, command.step)
-        subject = self._desk.gallery.find(command.frame) if command.frame else self._desk.stage.seen_at(now)[0]
+        subject = self._spot.recent.find(command.frame) if command.frame else self._spot.current.seen_at(now)[0]
         return subject, Reference(class_name(command.label))
 
     def _answer(self, id_: str | None, counted: bool, words: str) -> None:
