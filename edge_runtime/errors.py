@@ -29,6 +29,10 @@ class StorageError(EdgeRuntimeError):
     """The disk refused: it is full, read-only or closed to this user. Nothing was changed."""
 
 
+class SpotNotOpen(EdgeRuntimeError):
+    """A daemon runs, but does not have this spot's state open. The message says why."""
+
+
 class StateBusy(EdgeRuntimeError):
     """Another process is writing to the state."""
 

@@ -5,23 +5,31 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from edge_runtime.errors import StorageError
 
 
-def write_atomically(path: Path, parts: Iterable[bytes | memoryview], mode: int = 0o666) -> None:
-    """Replace `path`. The caller makes sure that nobody else is writing it."""
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` when the block ends well. Nobody else may be writing that path."""
     # One fixed name, so that drafts left by power cuts cannot pile up.
     draft = path.with_name(path.name + ".draft")
     try:
         with open(draft, "wb", opener=partial(os.open, mode=mode)) as file:
-            file.writelines(parts)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def write_atomically(path: Path, parts: Iterable[bytes | memoryview], mode: int = 0o666) -> None:
+    """Replace `path` by these bytes, as `replacing` does."""
+    with replacing(path, mode) as file:
+        file.writelines(parts)
 
 
 def save_file(path: Path, data: bytes) -> None:

@@ -20,7 +20,7 @@ from edge_runtime.daemon.adapters.socket.client import RemoteLearner
 from edge_runtime.errors import BadInput, StorageError
 from edge_runtime.inputs.preprocessing import Preprocessing
 from edge_runtime.learner.restoring import unpacked
-from edge_runtime.learner.state_encoder import resolve
+from edge_runtime.backbones.choice import resolve
 from edge_runtime.region import WHOLE, Region
 from testbed.line import REJECT, SAFE, Line, part
 from testbed.samples import files_with, save_network, solved_scores

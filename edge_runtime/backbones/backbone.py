@@ -10,13 +10,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edge_runtime.backbones import runtime
+from edge_runtime.backbones.embedding import Features
 from edge_runtime.errors import BackboneError, BadInput
 from edge_runtime.inputs import pictures
-from edge_runtime.inputs.originals import StoredPicture
 from edge_runtime.inputs.preprocessing import Preprocessing
 from edge_runtime.region import WHOLE, Region
-
-Features = NDArray[np.float32]
 
 STAGES = "earlier_stages"
 """A built-in backbone's second output, which a refit may add to the features."""
@@ -28,7 +26,6 @@ class View:
 
     image: Image.Image
     pixels: NDArray[np.uint8]
-    seen_by: str
 
     @property
     def digest(self) -> bytes:
@@ -51,9 +48,8 @@ class Backbone:
         threads: int | None = None,
         provider: str = "cpu",
         engines: Path | None = None,
-        fingerprint: str = "",
     ) -> None:
-        self.graph, self.preprocessing, self.fingerprint = graph, preprocessing, fingerprint
+        self.graph, self.preprocessing = graph, preprocessing
         self.session = runtime.open_session(graph, threads or default_threads(), provider, engines)
         self.provider = runtime.provider_of(self.session)
         self._input = self.session.get_inputs()[0].name
@@ -62,7 +58,7 @@ class Backbone:
 
     def view(self, picture: pictures.Picture, region: Region = WHOLE) -> View:
         image = pictures.decode(picture, region.frame_size(self.preprocessing.size))
-        return View(image, self.preprocessing.resize(image, region), self.fingerprint)
+        return View(image, self.preprocessing.resize(image, region))
 
     def blank(self) -> View:
         """Something to try the network on."""
@@ -70,16 +66,6 @@ class Backbone:
 
     def features(self, view: View) -> Features:
         return self.features_of(view.pixels)
-
-    def look_again(self, picture: StoredPicture, region: Region | None) -> Features | None:
-        """A stored frame's region, or a whole file. None if that would give worse features than a live look."""
-        if not picture.supports(region, self.preprocessing.size):
-            return None
-        try:
-            view = self.view(picture.jpeg, region or WHOLE)
-        except BadInput:  # Lost in a repair, or damaged in a format that had no checksum for it.
-            return None
-        return self.features(view)
 
     def features_of(self, pixels: NDArray[np.uint8]) -> Features:
         """The main features, followed by the earlier stages if there are any."""

@@ -9,7 +9,8 @@ import warnings
 import typer
 
 from edge_runtime import process
-from edge_runtime.cli import backups, edits, fleet, networks, pictures, refits, service, status, tables
+from edge_runtime.cli import backups, edits, fleet, networks, pictures, refits, service, spots, status, tables
+from edge_runtime.cli.options import with_groups
 from edge_runtime.cli.output import LogHandler, complain
 from edge_runtime.errors import EdgeRuntimeError
 
@@ -25,16 +26,17 @@ app = typer.Typer(
 for command in (
     *(service.demo, pictures.teach, pictures.predict, pictures.evaluate, service.run, status.link),
     *(edits.undo, edits.redo, edits.steps),
-    *(edits.relabel, edits.forget, status.examples, edits.classes, edits.region),
+    *(edits.relabel, edits.forget, status.examples, edits.classes, edits.region, spots.spots, spots.job),
     *(status.status, refits.suspects, refits.refit, refits.window, backups.backup, backups.restore, backups.budget),
     *(status.verify, edits.repair, service.doctor, status.models),
     *(networks.adopt, networks.export, tables.adjust),
 ):
-    app.command("eval" if command is pictures.evaluate else None)(command)
+    app.command("eval" if command is pictures.evaluate else None)(with_groups(command))
 app.add_typer(fleet.app, name="fleet")
 
 
 def main() -> None:
+    """Run the command that the arguments name."""
     process.start_quickly()
     # The cores belong to the backbone. BLAS threads would only spin beside it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

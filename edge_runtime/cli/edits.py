@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from edge_runtime.cli import options
-from edge_runtime.cli.output import complain, emit, report, say, table
+from edge_runtime.cli.output import complain, emit, say, table
+from edge_runtime.cli.target import Target
 from edge_runtime.errors import StateDamaged
 from edge_runtime.results.words import count
 
@@ -17,38 +18,36 @@ ExpectedStep = Annotated[
 
 
 class ClassAction(str, Enum):
+    """What `classes` can do beside listing."""
+
     rename = "rename"
     merge = "merge"
     remove = "remove"
 
 
-def undo(
-    step: ExpectedStep = None, models: options.Models = None, state: options.State = None, as_json: options.Json = False
-) -> None:
+def undo(step: ExpectedStep = None, models: options.Models = None, *, target: Target) -> None:
     """Take back the latest change, whole. Again takes back the one before."""
-    with options.reach(state, models=models) as learner:
+    with target.reach(models=models) as learner:
         undone = learner.undo(step)
-    report(as_json, f"Took back {undone.description}.", undone)
+    target.report(f"Took back {undone.description}.", undone)
 
 
-def redo(
-    step: ExpectedStep = None, models: options.Models = None, state: options.State = None, as_json: options.Json = False
-) -> None:
+def redo(step: ExpectedStep = None, models: options.Models = None, *, target: Target) -> None:
     """Make the change again that the latest undo took back."""
-    with options.reach(state, models=models) as learner:
+    with target.reach(models=models) as learner:
         redone = learner.redo(step)
-    report(as_json, f"Brought back {redone.description}.", redone)
+    target.report(f"Brought back {redone.description}.", redone)
 
 
 def steps(
     limit: Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="List so many at most.")] = 20,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
     """List the latest changes, as undo and redo would meet them."""
-    with options.reach(state, read_only=True) as learner:
+    with target.reach(read_only=True) as learner:
         found = learner.steps(limit)
-    if as_json:
+    if target.as_json:
         for each in found:
             emit(each)
     elif found:
@@ -58,26 +57,21 @@ def steps(
         say("There is nothing to undo or redo.")
 
 
-def relabel(
-    name: Annotated[str, typer.Argument(help="A class, new or not.")],
-    ids: Ids,
-    state: options.State = None,
-    as_json: options.Json = False,
-) -> None:
+def relabel(name: Annotated[str, typer.Argument(help="A class, new or not.")], ids: Ids, *, target: Target) -> None:
     """Move examples to another class."""
-    with options.reach(state) as learner:
+    with target.reach() as learner:
         for each in learner.relabel(name, *ids):
             change = "is already" if each.previous == each.label else f"moved from '{each.previous}' to"
-            report(as_json, f"Example {each.id} {change} '{each.label}'.", each)
+            target.report(f"Example {each.id} {change} '{each.label}'.", each)
 
 
-def forget(ids: Ids, state: options.State = None, as_json: options.Json = False) -> None:
+def forget(ids: Ids, *, target: Target) -> None:
     """Erase examples for good, pictures included, and name any place that still has them."""
-    with options.reach(state) as learner:
+    with target.reach() as learner:
         erased = learner.forget(*ids)
     copies = "".join(f"\n- {place}" for place in erased.unreached)
     sentence = f"Erased {count(erased.examples, 'example')}." + (f" A copy may remain in:{copies}" if copies else "")
-    report(as_json, sentence, forgotten=sorted(set(ids)), unreached=erased.unreached)
+    target.report(sentence, forgotten=sorted(set(ids)), unreached=erased.unreached)
 
 
 def classes(
@@ -85,14 +79,14 @@ def classes(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="NAME", help="rename OLD NEW, merge FROM INTO, or remove NAME.")
     ] = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
     """List, rename, merge or remove classes. Undo takes back each of these."""
     if action is None:
-        with options.reach(state, read_only=True) as learner:
+        with target.reach(read_only=True) as learner:
             found = learner.classes()
-        if as_json:
+        if target.as_json:
             for each in found:
                 emit(each)
         elif found:
@@ -104,7 +98,7 @@ def classes(
     names = names or []
     if len(names) != (1 if action is ClassAction.remove else 2):
         raise typer.BadParameter("Use `classes rename OLD NEW`, `classes merge FROM INTO` or `classes remove NAME`.")
-    with options.reach(state) as learner:
+    with target.reach() as learner:
         if action is ClassAction.remove:
             places = [place for each in learner.classes() if each.name == names[0] for place in each.wired_to]
             moved = learner.remove_class(names[0])
@@ -114,7 +108,7 @@ def classes(
         else:
             moved = (learner.rename_class if action is ClassAction.rename else learner.merge_classes)(*names)
             sentence = f"Moved {count(moved, 'example')} from '{names[0]}' to '{names[1]}'."
-    report(as_json, sentence, action=action.value, classes=names, examples=moved)
+    target.report(sentence, action=action.value, classes=names, examples=moved)
 
 
 def sitting_out(counts: dict[str, int]) -> str:
@@ -134,8 +128,8 @@ def region(
     ] = None,
     whole: Annotated[bool, typer.Option("--whole", help="Look at the whole frame again.")] = False,
     models: options.Models = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
     """Show or set the part of the camera's frame that counts. Past frames are looked at again."""
     from edge_runtime.region import Region
@@ -143,17 +137,15 @@ def region(
     if box and (whole or len(box) != 4):
         raise typer.BadParameter("Give four numbers, such as `region 0.25 0 0.5 1`, or only --whole.")
     wanted = Region(*(box or ())) if box or whole else None
-    with options.reach(state, read_only=not wanted, models=models) as learner:
+    if wanted:
+        target.start_spot()
+    with target.reach(read_only=not wanted, models=models) as learner:
         redone = learner.set_region(wanted) if wanted else 0
         now = learner.status()
     sentence = f"The region is {now.region} (left, top, width, height)."
     sentence += f" Looked again at {count(redone, 'frame')}." if redone else ""
-    report(
-        as_json,
-        f"{sentence} {sitting_out(now.sitting_out)}".strip(),
-        now.region,
-        redone=redone,
-        sitting_out=now.sitting_out,
+    target.report(
+        f"{sentence} {sitting_out(now.sitting_out)}".strip(), now.region, redone=redone, sitting_out=now.sitting_out
     )
 
 
@@ -161,24 +153,24 @@ def repair(
     backbone: Annotated[
         str | None, typer.Option(metavar="NAME|FILE.onnx", help="If the damage has hidden which one it was.")
     ] = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
     """Solve the head again from the journal. A damaged journal is set aside, and its readable examples kept."""
-    from edge_runtime.store.folder import locate, writer_lock
+    from edge_runtime.store.folder import writer_lock
     from edge_runtime.store.salvage import salvage
 
     try:
-        with options.reach(state, backbone=backbone) as learner:
+        with target.reach(backbone=backbone) as learner:
             learner.rebuild()
             checked = learner.verify()
     except StateDamaged:
         pass
     else:
         sentence = f"The journal is whole. Solved the head again from {count(checked.examples, 'example')}."
-        report(as_json, sentence, kept=checked.examples, lost=[], lost_pictures=[], lost_settings=[], set_aside=None)
+        target.report(sentence, kept=checked.examples, lost=[], lost_pictures=[], lost_settings=[], set_aside=None)
         return
-    with writer_lock(folder := locate(state)):
+    with writer_lock(folder := target.folder):
         saved = salvage(folder)
     if saved.lost_settings:
         complain(f"These settings could not be read, and must be given again: {', '.join(saved.lost_settings)}.")
@@ -188,7 +180,7 @@ def repair(
         complain(
             f"These examples still count, but their pictures are lost: {', '.join(map(str, saved.lost_pictures))}."
         )
-    with options.reach(state, backbone=backbone) as learner:
+    with target.reach(backbone=backbone) as learner:
         learner.rebuild()
     sentence = f"Kept {count(saved.kept, 'example')}, with no history for undo. The old files are in {saved.set_aside}."
-    report(as_json, sentence, saved)
+    target.report(sentence, saved)

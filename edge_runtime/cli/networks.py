@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from edge_runtime.cli import options
-from edge_runtime.cli.output import complain, report, with_progress
+from edge_runtime.cli.output import complain, with_progress
 from edge_runtime.cli.pictures import Failures, pictures_in
+from edge_runtime.cli.target import Target
 from edge_runtime.results.words import count
 
 
@@ -19,12 +20,9 @@ def adopt(
     trained_on: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="If --data is a sample: how many there were in all.")
     ] = None,
-    mean: options.Mean = None,
-    std: options.Std = None,
-    size: options.Size = None,
-    bgr: options.Bgr = False,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    feeding: options.Feeding,
+    target: Target,
 ) -> None:
     """Take over a trained classifier's last layer."""
     from edge_runtime.learner.adoption import prepare
@@ -32,24 +30,22 @@ def adopt(
 
     if trained_on and not data:
         raise typer.BadParameter("--trained-on goes with --data.")
-    own, failures = options.own_backbone(network, mean, std, size, bgr), Failures(as_json=False)
+    own, failures = feeding.own(network), Failures(as_json=False)
     paths = pictures_in([data]) if data else []
     prepared = prepare(
         own, labels, paths, trained_on, partial(with_progress, total=len(paths), doing="Reading"), failures.add
     )
-    with Learner.open(state, prepared) as learner:
-        spec = learner.status().backbone
+    target.start_spot()
+    with Learner.open(target.root, prepared, spot=target.spot) as learner:
+        spec = learner.backbone_spec()
     complain(f"{spec.name} gets {spec.preprocessing}. If that is wrong, adopt it again with --mean, --std or --bgr.")
     sentence = f"Adopted {spec.name}: {len(spec.adopted)} classes on {count(spec.dimensions, 'feature')}."
-    report(as_json, sentence, classes=spec.adopted, dimensions=spec.dimensions, pictures=len(paths) - failures.count)
+    target.report(sentence, classes=spec.adopted, dimensions=spec.dimensions, pictures=len(paths) - failures.count)
     failures.finish()
 
 
 def export(
-    file: Annotated[Path, typer.Argument(metavar="FILE.onnx")],
-    models: options.Models = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    file: Annotated[Path, typer.Argument(metavar="FILE.onnx")], models: options.Models = None, *, target: Target
 ) -> None:
     """Write all that was learned as one standard ONNX model."""
     from edge_runtime.files import save_file
@@ -57,8 +53,8 @@ def export(
     from edge_runtime.learner.learner import Learner
 
     # A reader sees every acknowledged label, whether or not a daemon is running.
-    with Learner.open(state, models=models, provider="cpu", read_only=True) as learner:
-        model, classes, size = build(learner), learner.model.readout.classes, learner.backbone.preprocessing.size
+    with Learner.open(target.folder, models=models, provider="cpu", read_only=True) as learner:
+        model, classes, size = build(learner), learner.model.readout.classes, learner.backbone_spec().preprocessing.size
     save_file(file, model.SerializeToString())
     sentence = f"Wrote {file}: N × 3 × {size[1]} × {size[0]} RGB from 0 to 1 in, {count(len(classes), 'score')} out."
-    report(as_json, sentence, path=str(file), labels=classes, width=size[0], height=size[1])
+    target.report(sentence, path=str(file), labels=classes, width=size[0], height=size[1])

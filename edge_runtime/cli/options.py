@@ -1,23 +1,18 @@
-"""The options that commands share, and the learner that they lead to."""
+"""The options that commands share. A command takes a whole group of them as one dataclass."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
+    from edge_runtime.backbones.choice import Choice
     from edge_runtime.backbones.custom import OwnBackbone
-    from edge_runtime.daemon.adapters.socket.client import RemoteLearner
-    from edge_runtime.learner.learner import Learner
-    from edge_runtime.learner.state_encoder import Choice
 
-State = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The state folder. Default: $EDGE_RUNTIME_STATE, the service's, or your own."),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Models = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Where backbones are kept. Default: $EDGE_RUNTIME_MODELS, or your cache."),
@@ -27,66 +22,59 @@ Backbone = Annotated[
     str | None,
     typer.Option(metavar="NAME|FILE.onnx", help="On first use: fast (the default), accurate, resnet18 or your own."),
 ]
-Mean = Annotated[str | None, typer.Option(metavar="R,G,B", help="For your own backbone: on a scale of 0 to 1.")]
-Std = Annotated[str | None, typer.Option(metavar="R,G,B", help="For your own backbone: on a scale of 0 to 1.")]
-Size = Annotated[str | None, typer.Option(metavar="WxH", help="For your own backbone, if it takes any size.")]
-Bgr = Annotated[bool, typer.Option("--bgr", help="For your own backbone, if it takes blue first.")]
+_Triple = Annotated[str | None, typer.Option(metavar="R,G,B", help="For your own backbone: on a scale of 0 to 1.")]
 
 
-def backbone_choice(
-    name: str | None, mean: str | None, std: str | None, size: str | None, bgr: bool
-) -> "Choice | None":
-    if not (mean or std or size or bgr):
-        return name
-    from edge_runtime.learner.state_encoder import is_file
+@dataclass(frozen=True)
+class Feeding:
+    """The options that say how a user's own network takes a picture."""
 
-    if not name or not is_file(name):
-        raise typer.BadParameter("--mean, --std, --size and --bgr go with --backbone FILE.onnx.")
-    return own_backbone(name, mean, std, size, bgr)
+    mean: _Triple = None
+    std: _Triple = None
+    size: Annotated[str | None, typer.Option(metavar="WxH", help="For your own backbone, if it takes any size.")] = None
+    bgr: Annotated[bool, typer.Option("--bgr", help="For your own backbone, if it takes blue first.")] = False
+
+    def choice(self, name: str | None) -> "Choice | None":
+        """What `--backbone` means together with these options."""
+        if self == Feeding():
+            return name
+        from edge_runtime.backbones.choice import is_file
+
+        if not name or not is_file(name):
+            raise typer.BadParameter("--mean, --std, --size and --bgr go with --backbone FILE.onnx.")
+        return self.own(name)
+
+    def own(self, path: str | Path) -> "OwnBackbone":
+        """The network in this file, fed as these options say."""
+        from edge_runtime.backbones.custom import OwnBackbone
+
+        try:
+            sides = [int(side) for side in self.size.lower().split("x", 1)] if self.size else None
+        except ValueError:
+            raise typer.BadParameter(f"--size is width and height, such as 320x240, not '{self.size}'.") from None
+        size = (sides[0], sides[-1]) if sides else None
+        return OwnBackbone(path, _triple(self.mean), _triple(self.std), size, self.bgr)
 
 
-def own_backbone(path: str | Path, mean: str | None, std: str | None, size: str | None, bgr: bool) -> "OwnBackbone":
-    from edge_runtime.backbones.custom import OwnBackbone
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it: each dataclass among its parameters is replaced by that class's fields."""
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(groups[name]).parameters.values()
+        else:
+            parameters.append(parameter)
 
-    try:
-        sides = [int(side) for side in size.lower().split("x", 1)] if size else None
-    except ValueError:
-        raise typer.BadParameter(f"--size is width and height, such as 320x240, not '{size}'.") from None
-    return OwnBackbone(path, _triple(mean), _triple(std), (sides[0], sides[-1]) if sides else None, bgr)
+    @wraps(command)
+    def flat(**given: object) -> None:
+        grouped = {name: kind(*map(given.pop, kind.__dataclass_fields__)) for name, kind in groups.items()}
+        command(**given, **grouped)
 
-
-@contextmanager
-def reach(
-    state: Path | None,
-    *,
-    read_only: bool = False,
-    backbone: "Choice | None" = None,
-    models: Path | None = None,
-    provider: str | None = None,
-) -> Iterator["Learner | RemoteLearner"]:
-    """The daemon's learner if one is running, and otherwise one of our own."""
-    from edge_runtime import process
-    from edge_runtime.daemon.adapters.socket.client import RemoteLearner
-    from edge_runtime.learner import state_encoder
-    from edge_runtime.learner.learner import Learner
-    from edge_runtime.store.folder import locate
-
-    folder = locate(state)
-    if remote := RemoteLearner.connect(folder):
-        with closing(remote):
-            if backbone:
-                running = remote.status().backbone
-                state_encoder.require_same(running, state_encoder.resolve(backbone, running).spec, folder)
-            yield remote
-    else:
-        # Many pictures go faster with a core each than with all cores on one at a time.
-        with (
-            process.without_lapack(),
-            Learner.open(
-                folder, backbone, models=models, threads=1, provider=provider or "auto", read_only=read_only
-            ) as learner,
-        ):
-            yield learner
+    vars(flat)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
+    flat.__annotations__ = {each.name: each.annotation for each in parameters}
+    return flat
 
 
 def _triple(text: str | None) -> tuple[float, float, float] | None:

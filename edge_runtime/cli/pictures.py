@@ -9,12 +9,14 @@ import typer
 
 from edge_runtime.cli import options
 from edge_runtime.cli.output import WIDEST_MATRIX, complain, emit, matrix, say, table, with_progress
+from edge_runtime.cli.target import Target
 from edge_runtime.errors import BadInput, StorageError
 from edge_runtime.results.words import count
 
 if TYPE_CHECKING:
-    from edge_runtime.learner.learner import Status
-    from edge_runtime.store.records import Taught
+    from edge_runtime.backbones.spec import BackboneSpec
+    from edge_runtime.results.examples import Taught
+    from edge_runtime.results.status import Status
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Pictures, or folders of them.", readable=False)]
 
@@ -26,6 +28,7 @@ class Failures:
         self._as_json, self.count = as_json, 0
 
     def add(self, path: Path, reason: str) -> None:
+        """Name one."""
         self.count += 1
         if self._as_json:
             emit(path=str(path), error=reason)
@@ -33,6 +36,7 @@ class Failures:
             complain(f"{path}: {reason}")
 
     def finish(self) -> None:
+        """End the command with status 1 if there were any."""
         if self.count:
             complain(f"{count(self.count, 'file')} could not be used.")
             raise typer.Exit(1)
@@ -42,27 +46,25 @@ def teach(
     paths: Paths,
     label: Annotated[str | None, typer.Option(metavar="NAME", help="One label for all the pictures.")] = None,
     backbone: options.Backbone = None,
-    mean: options.Mean = None,
-    std: options.Std = None,
-    size: options.Size = None,
-    bgr: options.Bgr = False,
     models: options.Models = None,
     provider: options.Provider = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    feeding: options.Feeding,
+    target: Target,
 ) -> None:
     """Learn pictures. Without --label, each subfolder is a class."""
     from edge_runtime.store.records import class_name
 
-    choice = options.backbone_choice(backbone, mean, std, size, bgr)
-    failures = Failures(as_json)
+    choice = feeding.choice(backbone)
+    failures = Failures(target.as_json)
     if label is None:
         lessons = _by_subfolder(paths, failures)
     else:
         lessons = [(path, class_name(label)) for path in pictures_in(paths)]
     tally: dict[str, Counter[str]] = defaultdict(Counter)
-    with options.reach(state, backbone=choice, models=models, provider=provider) as learner:
-        _introduce(learner.status(), {name for _, name in lessons})
+    target.start_spot()
+    with target.reach(backbone=choice, models=models, provider=provider) as learner:
+        _introduce(learner.status(), learner.backbone_spec(), {name for _, name in lessons})
         outcomes = with_progress(_counted(learner.teach_many(lessons)), len(lessons), "Teaching")
         for (path, _), taught in zip(lessons, outcomes, strict=True):
             if isinstance(taught, str):
@@ -70,34 +72,28 @@ def teach(
                 continue
             result = {None: "new", taught.label: "unchanged"}.get(taught.previous, "moved")
             tally[taught.label][result] += 1
-            if as_json:
+            if target.as_json:
                 emit(taught, path=str(path), result=result)
             elif result == "moved":
                 say(f"{path} moved from '{taught.previous}' to '{taught.label}'.")
         totals = learner.status().classes
-    if tally and not as_json:
+    if tally and not target.as_json:
         rows = ([name, n["new"], n["moved"], n["unchanged"], totals.get(name, 0)] for name, n in tally.items())
         table(["class", "new", "moved", "already there", "examples now"], rows, right=range(1, 5))
     failures.finish()
 
 
-def predict(
-    paths: Paths,
-    models: options.Models = None,
-    provider: options.Provider = None,
-    state: options.State = None,
-    as_json: options.Json = False,
-) -> None:
+def predict(paths: Paths, models: options.Models = None, provider: options.Provider = None, *, target: Target) -> None:
     """Say what each picture shows, or that it is unknown."""
-    files, failures, rows = pictures_in(paths), Failures(as_json), []
-    with options.reach(state, read_only=True, models=models, provider=provider) as learner:
+    files, failures, rows = pictures_in(paths), Failures(target.as_json), []
+    with target.reach(read_only=True, models=models, provider=provider) as learner:
         if not (status := learner.status()).classes:
             complain(f"Nothing has been taught in {status.state}, so everything is unknown.")
         answers = with_progress(learner.predict_many(files), len(files), "Predicting")
         for path, answer in zip(files, answers, strict=True):
             if isinstance(answer, str):
                 failures.add(path, answer)
-            elif as_json:
+            elif target.as_json:
                 emit(answer, path=str(path))
             elif answer.label is None:
                 rows.append([path, f"unknown (nearest: {answer.best})" if answer.best else "unknown", ""])
@@ -112,15 +108,15 @@ def evaluate(
     folder: Annotated[Path, typer.Argument(help="One subfolder for each class.", readable=False)],
     models: options.Models = None,
     provider: options.Provider = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
     """Score the top class against the names of a folder's subfolders."""
     failures = Failures(as_json=False)
     lessons = _by_subfolder([folder], failures)
     confusion: dict[str, Counter[str]] = defaultdict(Counter)
     unknown = 0
-    with options.reach(state, read_only=True, models=models, provider=provider) as learner:
+    with target.reach(read_only=True, models=models, provider=provider) as learner:
         if not (status := learner.status()).classes:
             raise BadInput(f"Nothing has been taught in {status.state}. Run `edge-runtime teach` first.")
         if untaught := sorted({name for _, name in lessons} - status.classes.keys()):
@@ -138,7 +134,7 @@ def evaluate(
             "balanced_accuracy": sum(row[name] / row.total() for name, row in confusion.items()) / len(confusion),
             "unknown_rate": unknown / total,
         }
-        if as_json:
+        if target.as_json:
             cells = {name: {best: row[best] for best in status.classes} for name, row in confusion.items()}
             emit(scores, confusion=cells, pictures=total, errors=failures.count)
         else:
@@ -149,6 +145,7 @@ def evaluate(
 
 
 def pictures_in(paths: Iterable[Path]) -> list[Path]:
+    """The picture files in these files and folders. There must be one."""
     from edge_runtime.inputs.folders import find_pictures
 
     if not (found := find_pictures(paths)):
@@ -192,9 +189,9 @@ def _counted(outcomes: "Iterable[Taught | str]") -> "Iterator[Taught | str]":
         raise StorageError(f"{learned}. For the rest: {error}") from error
 
 
-def _introduce(status: "Status", labels: set[str]) -> None:
-    if not status.classes and not status.backbone.built_in:
-        complain(f"{status.backbone.name} gets {status.backbone.preprocessing}. If not, give --mean, --std or --bgr.")
+def _introduce(status: "Status", backbone: "BackboneSpec", labels: set[str]) -> None:
+    if not status.classes and not backbone.built_in:
+        complain(f"{backbone.name} gets {backbone.preprocessing}. If not, give --mean, --std or --bgr.")
     spellings = {name.casefold(): name for name in status.classes}
     for name in sorted(labels - status.classes.keys()):
         if (twin := spellings.setdefault(name.casefold(), name)) != name:

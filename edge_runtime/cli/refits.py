@@ -6,19 +6,20 @@ import typer
 
 from edge_runtime.cli import options
 from edge_runtime.cli.edits import sitting_out
-from edge_runtime.cli.output import complain, emit, report, say, share, table
+from edge_runtime.cli.output import complain, emit, say, share, table
+from edge_runtime.cli.target import Target
 from edge_runtime.results.words import count
 
 
 def suspects(
     limit: Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="List so many at most.")] = 50,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
     """List the labels that the other examples contradict."""
-    with options.reach(state, read_only=True) as learner:
+    with target.reach(read_only=True) as learner:
         found = learner.suspects(limit)
-    if as_json:
+    if target.as_json:
         for suspect in found:
             emit(suspect)
     elif found:
@@ -37,52 +38,47 @@ def refit(
         str | None, typer.Option(metavar="NAME|FILE.onnx", help="Move every example to this backbone.")
     ] = None,
     rollback: Annotated[bool, typer.Option("--rollback", help="Go back to the model before the latest refit.")] = False,
-    mean: options.Mean = None,
-    std: options.Std = None,
-    size: options.Size = None,
-    bgr: options.Bgr = False,
     models: options.Models = None,
     provider: options.Provider = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    feeding: options.Feeding,
+    target: Target,
 ) -> None:
     """Look for a better model now. It is swapped in if it validates better."""
-    from edge_runtime.learner.state_encoder import resolve
+    from edge_runtime.backbones.choice import resolve
 
-    choice = options.backbone_choice(backbone, mean, std, size, bgr)
+    choice = feeding.choice(backbone)
     if rollback and choice:
         raise typer.BadParameter("--rollback goes back to the backbone before by itself. Leave out --backbone.")
-    with options.reach(state, models=models, provider=provider) as learner:
-        now = learner.status()
-        target = resolve(choice, now.backbone) if choice else None
-        if target and not target.spec.built_in and target.spec != now.backbone:
-            complain(f"{target.spec.name} gets {target.spec.preprocessing}. If not, give --mean, --std or --bgr.")
+    with target.reach(models=models, provider=provider) as learner:
+        now, before = learner.status(), learner.backbone_spec()
+        new = resolve(choice, before) if choice else None
+        if new and not new.spec.built_in and new.spec != before:
+            complain(f"{new.spec.name} gets {new.spec.preprocessing}. If not, give --mean, --std or --bgr.")
         complain(f"Refitting {count(sum(now.classes.values()), 'example')}. This may take minutes.")
-        done = learner.roll_back() if rollback else learner.refit(target)
+        done = learner.roll_back() if rollback else learner.refit(new)
         out = learner.status().sitting_out
     sentence = f"{done.reason} It is '{done.backbone}' with {done.recipe}."
     if done.before is not None and done.after is not None:
         change = f"{share(done.before, 1)} before, " if done.swapped else ""
         sentence += f" Estimated accuracy: {change}{share(done.after, 1)} now."
         sentence += " `edge-runtime refit --rollback` goes back." * (done.after < done.before and not rollback)
-    report(as_json, f"{sentence} {sitting_out(out)}".strip(), done, sitting_out=out)
+    target.report(f"{sentence} {sitting_out(out)}".strip(), done, sitting_out=out)
 
 
 def window(
     examples: Annotated[int | None, typer.Argument(min=1, max=10**9, metavar="[N]", help="For each class.")] = None,
     off: Annotated[bool, typer.Option("--off", help="Use every example again.")] = False,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
     """Show or set how many of each class's newest examples count. The older ones stay stored."""
     if examples and off:
         raise typer.BadParameter("Give a number or --off, not both.")
-    with options.reach(state, read_only=not (examples or off)) as learner:
+    with target.reach(read_only=not (examples or off)) as learner:
         if examples or off:
             learner.set_window(examples)
         now = learner.status().window
-    report(
-        as_json,
-        f"The newest {count(now, 'example')} of each class count." if now else "Every example counts.",
-        window=now,
+    target.report(
+        f"The newest {count(now, 'example')} of each class count." if now else "Every example counts.", window=now
     )

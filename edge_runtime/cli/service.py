@@ -13,13 +13,13 @@ import typer
 from edge_runtime.cli import options
 from edge_runtime.cli.output import complain, emit, is_journal, report, say
 from edge_runtime.cli.status import show_link
+from edge_runtime.cli.target import Target
 from edge_runtime.errors import BadInput
 
 if TYPE_CHECKING:
     from edge_runtime.daemon.config.settings import Settings
     from edge_runtime.daemon.events import Emit, Event
-    from edge_runtime.daemon.service import Daemon
-    from edge_runtime.learner.state_encoder import Choice
+    from edge_runtime.daemon.service import Daemon, Startup
 
 Config = Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Holds every option. Flags win.")]
 Source = Annotated[
@@ -56,18 +56,20 @@ def run(
     once: Annotated[bool, typer.Option("--once", help="Stop at the end of a video or folder.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Only check the settings and get the model ready.")] = False,
     backbone: options.Backbone = None,
-    mean: options.Mean = None,
-    std: options.Std = None,
-    size: options.Size = None,
-    bgr: options.Bgr = False,
     models: options.Models = None,
     provider: options.Provider = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    feeding: options.Feeding,
+    target: Target,
 ) -> None:
     """Watch a camera, decide, and learn from each press or tap."""
+    from msgspec.structs import replace
+
+    from edge_runtime.daemon.config.loading import for_one_spot
+    from edge_runtime.daemon.service import Startup
+
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is a daemon to stop.
-    flags = {"source": source, "serial": serial, "http": http, "name": name, "state": state, "models": models}
+    flags = {"source": source, "serial": serial, "http": http, "name": name, "state": target.state, "models": models}
     tables = {"decide": {"mode": mode}, "camera": {"once": once or None}}
     more = {
         "backbone": backbone,
@@ -75,10 +77,12 @@ def run(
         "mqtt": {"url": mqtt, "pictures": mqtt_pictures or None, "fleet": fleet},
     }
     settings = settings_of(config, button, gpio, flags | tables | more)
-    choice = options.backbone_choice(settings.backbone, mean, std, size, bgr)
-    with daemon_of(
-        settings, choice, lambda event: show(event, as_json), read_only=check, joining=bool(fleet)
-    ) as daemon:
+    if once:
+        cameras = {name: replace(each, once=True) for name, each in settings.cameras.items()}
+        settings = replace(settings, cameras=cameras)
+    settings, only = for_one_spot(settings, target.spot)
+    startup = Startup(backbone=feeding.choice(settings.backbone), only=only, check=check, joining=bool(fleet))
+    with daemon_of(settings, startup, lambda event: show(event, target.as_json)) as daemon:
         if not check:
             daemon.run()
 
@@ -93,8 +97,8 @@ def doctor(
         bool | None, typer.Option(help="Walk through each button, light and output. Default: in a terminal.")
     ] = None,
     models: options.Models = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
     """Check each part and its wiring, and say how to fix it."""
     from edge_runtime import doctor as checks
@@ -102,13 +106,15 @@ def doctor(
 
     if not (config or source or serial or gpio) and SERVICE_CONFIG.parent.is_dir():
         config = SERVICE_CONFIG
-    settings = settings_of(config, button, gpio, {"source": source, "serial": serial, "state": state, "models": models})
-    walk = sys.stdin.isatty() and not as_json if wiring is None else wiring
+    settings = settings_of(
+        config, button, gpio, {"source": source, "serial": serial, "state": target.state, "models": models}
+    )
+    walk = sys.stdin.isatty() and not target.as_json if wiring is None else wiring
     person = checks.Person(complain, lambda question: typer.confirm(question, err=True)) if walk else None
     failed = False
-    for finding in checks.examine(settings, person):
+    for finding in checks.examine(settings, person, target.spot):
         mark = {True: "ok", False: "FAILED", None: "skipped"}[finding.ok]
-        report(as_json, f"{mark:8} {finding.check}: {finding.detail}", finding)
+        target.report(f"{mark:8} {finding.check}: {finding.detail}", finding)
         failed |= finding.ok is False
     raise typer.Exit(1 if failed else 0)
 
@@ -120,15 +126,19 @@ def demo(
     ] = None,
     http: Http = None,
     models: options.Models = None,
-    state: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep what is learned here.")] = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
-    """Try it all on a drawn conveyor, with keys as buttons."""
+    """Try it all on a drawn conveyor, with keys as buttons. It keeps what is learned only with --state."""
     import tempfile
 
     from edge_runtime.daemon.events import Serving
+    from edge_runtime.daemon.service import Startup
     from edge_runtime.demo import keyboard, line, script
 
+    as_json = target.as_json
+    if target.spot is not None:
+        raise typer.BadParameter("The demo has only the default spot. Leave out --spot.")
     if source and headless:
         raise typer.BadParameter("The scripted operator knows only the drawn conveyor. Leave out --source.")
 
@@ -143,10 +153,10 @@ def demo(
 
     with tempfile.TemporaryDirectory() as scratch:  # Never the user's real state, unless it is named.
         settings = settings_of(
-            None, None, None, {"source": source, "http": http, "state": state or scratch, "models": models}
+            None, None, None, {"source": source, "http": http, "state": target.state or scratch, "models": models}
         )
         if source:
-            with daemon_of(settings, None, hear) as daemon:
+            with daemon_of(settings, Startup(), hear) as daemon:
                 daemon.run()
             return
         with closing(line.Line(settings)) as running:
@@ -158,30 +168,15 @@ def demo(
 
 
 @contextmanager
-def daemon_of(
-    settings: "Settings", choice: "Choice | None", listener: "Emit", *, read_only: bool = False, joining: bool = False
-) -> Iterator["Daemon"]:
-    """Ready to run, and to be stopped by a signal. `joining` ends a `fleet leave`, which a mere restart does not."""
+def daemon_of(settings: "Settings", startup: "Startup", listener: "Emit") -> Iterator["Daemon"]:
+    """A daemon that is ready to run, and to be stopped by a signal."""
     from edge_runtime import process
     from edge_runtime.daemon.service import Daemon
-    from edge_runtime.inputs.cameras import choose_source
-    from edge_runtime.learner.learner import Learner
 
     process.be_frugal()
-    camera = choose_source(settings.source, settings.camera) if settings.source else None
     # A pulse must not wait the usual 5 ms for each thread that wants the interpreter.
     sys.setswitchinterval(0.001)
-    with Learner.open(
-        settings.state,
-        choice,
-        models=settings.models,
-        threads=settings.threads,
-        provider=settings.provider,
-        read_only=read_only,
-    ) as learner:
-        if joining and not read_only:
-            learner.fleet.join()
-        daemon = Daemon(learner, settings, camera, listener)
+    with closing(Daemon(settings, listener, startup)) as daemon:
         process.settle()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: daemon.stop())
@@ -191,6 +186,7 @@ def daemon_of(
 def settings_of(
     config: Path | None, buttons: list[str] | None, lines: list[str] | None, flags: dict[str, Any]
 ) -> "Settings":
+    """The configuration with the flags on top. A mistake in them ends the command with status 2."""
     from edge_runtime.daemon.config.loading import load
 
     given = {key: str(value) if isinstance(value, Path) else value for key, value in flags.items()}
@@ -214,8 +210,12 @@ def _pairs(texts: Iterable[str] | None, flag: str, example: str) -> dict[str, st
 
 
 def show(event: "Event", as_json: bool) -> None:
+    """Print one event."""
+    from edge_runtime.results.spots import DEFAULT_SPOT
+
+    line = str(event) if event.spot in (None, DEFAULT_SPOT) else f"{event.spot}: {event}"
     with suppress(OSError):  # The line goes on, even if whoever read this has gone.
         if as_json:
             emit(event)
         elif not (event.is_routine and is_journal(sys.stdout)):  # The system's log would wear the flash.
-            say(f"{time.strftime('%H:%M:%S')}  {event}" if sys.stdout.isatty() else event)
+            say(f"{time.strftime('%H:%M:%S')}  {line}" if sys.stdout.isatty() else line)

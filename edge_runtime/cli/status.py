@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,17 +11,20 @@ import typer
 
 from edge_runtime.cli import options
 from edge_runtime.cli.edits import sitting_out
-from edge_runtime.cli.output import WIDEST_MATRIX, emit, matrix, report, say, share, table, with_progress
-from edge_runtime.errors import BadInput, NotFound
+from edge_runtime.cli.output import WIDEST_MATRIX, emit, matrix, say, share, table, with_progress
+from edge_runtime.cli.target import Target
+from edge_runtime.errors import BadInput, NotFound, SpotNotOpen
 from edge_runtime.results.words import count, megabytes
 
 if TYPE_CHECKING:
-    from edge_runtime.results.reports import Readiness
-    from edge_runtime.results.status import SignInLink, Summary
-    from edge_runtime.store.records import Example
+    from edge_runtime.results.answers import Readiness
+    from edge_runtime.results.examples import Example
+    from edge_runtime.results.status import SignInLink, Status
 
 
 class ModelAction(str, Enum):
+    """What `models` can do beside listing."""
+
     pull = "pull"
 
 
@@ -30,16 +33,16 @@ def examples(
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write their pictures there, a subfolder for each class.")
     ] = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
     """List the examples, oldest first, or write out their pictures."""
-    with options.reach(state, read_only=True) as learner:
+    with target.reach(read_only=True) as learner:
         found = learner.examples(label)
         if out:
-            _write_out(found, learner.picture, out, as_json)
+            _write_out(found, learner.picture, out, target.as_json)
             return
-    if as_json:
+    if target.as_json:
         for example in found:
             emit(example)
     else:
@@ -66,13 +69,15 @@ def _write_out(found: "list[Example]", picture: Callable[[int], bytes], out: Pat
         say(f"Wrote {count(len(found), 'picture')} to {out}.")
 
 
-def status(state: options.State = None, as_json: options.Json = False) -> None:
+def status(*, target: Target) -> None:
     """Show how good each class is, and how the daemon is doing."""
-    now = _summary(state)
+    now = _status(target)
     health = now.daemon
-    if as_json:
+    if target.as_json:
         emit(now)
         return
+    from edge_runtime.store.spots import SpotList
+
     say(f"State     {now.state}, {count(now.examples, 'example')}")
     say(f"Backbone  {now.backbone}, {now.dimensions} features, provider {now.provider}")
     say(f"Input     {now.preprocessing}")
@@ -92,28 +97,30 @@ def status(state: options.State = None, as_json: options.Json = False) -> None:
         say(f"Decision  {(health.decision.label or 'unknown') if health.decision else 'none'}")
         say(f"Drift     {health.drift}")
     say("")
-    if now.classes:
+    if now.classes and now.readiness:
         _show_readiness(now.readiness, now.classes)
     else:
         say("Nothing has been taught yet.")
     if now.sitting_out:
         say(sitting_out(now.sitting_out))
+    if target.spot is None and (others := SpotList(target.root).names()[1:]):
+        say(f"This is the default spot. --spot shows the others: {', '.join(others)}.")
 
 
-def _summary(state: Path | None) -> "Summary":
+def _status(target: Target) -> "Status":
     """From the daemon or from the last writer's note if there is one, since loading a learner takes longer."""
-    from edge_runtime.daemon.adapters.socket.channel import Channel
-    from edge_runtime.results.status import Summary
+    from edge_runtime.daemon.adapters.socket.queries import Queries
+    from edge_runtime.results.status import Status
     from edge_runtime.store import notes
-    from edge_runtime.store.folder import locate
 
-    if channel := Channel.connect(folder := locate(state)):
-        with closing(channel):
-            return channel.call("summary", Summary)
+    folder = target.folder
+    with target.daemon() as channel, suppress(SpotNotOpen):
+        if channel:
+            return channel.call(Queries.__name__, Queries.status.__name__, Status, target.spot)
     if noted := notes.current(folder):
         return noted
-    with options.reach(state, read_only=True) as learner:
-        return learner.summary()
+    with target.reach(read_only=True) as learner:
+        return learner.status(with_readiness=True)
 
 
 def _show_readiness(ready: "Readiness", counts: dict[str, int]) -> None:
@@ -135,34 +142,36 @@ def _show_readiness(ready: "Readiness", counts: dict[str, int]) -> None:
         say("Unknown and confidence are uncalibrated: they need a few of this device's own examples of a class.")
 
 
-def verify(state: options.State = None, as_json: options.Json = False) -> None:
+def verify(*, target: Target) -> None:
     """Check all that is stored, and compare the head with a simultaneous solution of the journal."""
-    with options.reach(state, read_only=True) as learner:
+    with target.reach(read_only=True) as learner:
         result = learner.verify()
     verdict = "equals" if result.ok else "differs from"
     sentence = (
         f"The head {verdict} a simultaneous solution of {count(result.examples, 'example')} "
         f"(relative error {result.relative_error:.1e})."
     )
-    report(as_json, sentence if result.ok else f"{sentence} Run `edge-runtime repair`.", result)
+    target.report(sentence if result.ok else f"{sentence} Run `edge-runtime repair`.", result)
     raise typer.Exit(0 if result.ok else 1)
 
 
-def link(state: options.State = None, as_json: options.Json = False) -> None:
+def link(*, target: Target) -> None:
     """Sign a phone or browser in to the page."""
-    from edge_runtime.daemon.adapters.socket.client import RemoteLearner
+    from edge_runtime.daemon.adapters.socket.client import remote
+    from edge_runtime.daemon.adapters.socket.queries import Queries
 
-    with options.reach(state, read_only=True) as learner:
-        if not isinstance(learner, RemoteLearner):
+    with target.daemon() as channel:
+        if not channel:
             raise BadInput("No daemon is running on this state. Start one with `edge-runtime run`.")
-        made = learner.link()
-    if as_json:
+        made = remote(Queries, channel).link()
+    if target.as_json:
         emit(made)
     else:
         show_link(made)
 
 
 def show_link(made: "SignInLink") -> None:
+    """Print a link, with a QR code if a phone can reach it."""
     if not made.local_only:
         import segno
 
@@ -182,8 +191,8 @@ def models(
     ] = None,
     models: options.Models = None,
     provider: options.Provider = None,
-    state: options.State = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
     """List the built-in backbones, or pull them for use offline."""
     from edge_runtime.backbones import catalogue
@@ -192,7 +201,7 @@ def models(
     if action is None:
         entries = {name: catalogue.manifest(name) for name in catalogue.names()}
         pulled = {name: catalogue.is_pulled(name, folder) for name in entries}
-        if as_json:
+        if target.as_json:
             for name, entry in entries.items():
                 emit(entry, name=name, pulled=pulled[name])
         else:
@@ -202,9 +211,9 @@ def models(
             table(["name", "features", "MB", "pulled", "network"], rows, right=[1, 2])
         return
     if not names:
-        with options.reach(state, read_only=True) as learner:
-            spec = learner.status().backbone
+        with target.reach(read_only=True) as learner:
+            spec = learner.backbone_spec()
         names = [spec.name] if spec.built_in else []
     for name in names:
         path = catalogue.graph_for(name.lower(), folder, provider or "auto")
-        report(as_json, f"{name} is ready in {path}", name=name, path=str(path))
+        target.report(f"{name} is ready in {path}", name=name, path=str(path))

@@ -10,13 +10,13 @@ from contextlib import ExitStack
 from enum import Enum
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge_runtime.cli import options, output
+from edge_runtime.cli import output
 from edge_runtime.cli.output import complain, emit, say
+from edge_runtime.cli.target import Target
 from edge_runtime.errors import BadInput
 from edge_runtime.results.words import count
 
@@ -44,19 +44,19 @@ def adjust(
     reject: Annotated[bool, typer.Option("--reject", help="Test each row first, and leave out blunders.")] = False,
     every: Annotated[int | None, typer.Option(min=0, metavar="N", help="Print after every N rows too.")] = None,
     decimal: Annotated[Decimal | None, typer.Option(help="The decimal sign, where the table leaves it open.")] = None,
-    state: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the fit here, and go on from it.")] = None,
-    as_json: options.Json = False,
+    *,
+    target: Target,
 ) -> None:
-    """Fit columns of a table as its rows arrive."""
+    """Fit columns of a table as its rows arrive. With --state, the fit is kept and goes on from there."""
     import numpy as np
 
-    from edge_runtime.store.folder import FITS, locate, writer_lock
+    from edge_runtime.store.folder import FITS, writer_lock
     from edge_runtime.tables.reader import MAX_LINE, Table
     from edge_runtime.tables.regression import Formula, Regression
 
     with ExitStack() as stack:
         # Only a state that was named: unrelated tables must not pile up in one fit unasked.
-        folder = locate(state) / FITS if state or os.environ.get("EDGE_RUNTIME_STATE") else None
+        folder = target.folder / FITS if target.state or target.spot or os.environ.get("EDGE_RUNTIME_STATE") else None
         if folder:
             stack.enter_context(writer_lock(folder))
         source = sys.stdin.fileno() if file == "-" else file
@@ -66,7 +66,7 @@ def adjust(
         )
         regression = Regression(Formula.choose(table, y, x or [], sigma, degree, intercept), folder)
         rows = _numbers(table, regression.formula, look_ahead=text.seekable())
-        feed = _Feed(regression, reject, as_json, every if every is not None else int(not text.seekable()))
+        feed = _Feed(regression, reject, target.as_json, every if every is not None else int(not text.seekable()))
         if text.seekable():
             # A file is taken whole or not at all, and only as far as it is new.
             values = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 1 + len(regression.formula.columns))

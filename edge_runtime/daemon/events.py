@@ -1,14 +1,28 @@
 """What the daemon tells the world: each event is a line of `run`, in JSON or as its `str`."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
 
-from edge_runtime.head import Prediction
+from edge_runtime.learner.state import News
+from edge_runtime.results.answers import Prediction
+from edge_runtime.results.examples import StepTaken, Taught
+from edge_runtime.results.fleet import Merged
+from edge_runtime.results.status import Refitted
+
+PartOutcome = Literal["decided", "unknown", "late", "unavailable"]
 
 
-class Event(Struct, frozen=True, tag=str.lower, tag_field="event"):
+class Event(Struct, frozen=True, kw_only=True, tag=str.lower, tag_field="event"):
+    """Something that has happened."""
+
+    spot: str | None = None
+    """None for what concerns the whole daemon."""
+    time: str = ""
+    """In ISO 8601, with the offset."""
+
     @property
     def is_routine(self) -> bool:
         """Whether it may come many times a second while all is well."""
@@ -55,7 +69,9 @@ class Learned(Event, frozen=True):
         )
 
 
-class Undone(Event, frozen=True):
+class Changed(Event, frozen=True):
+    """A step that is no label: an edit of classes, a forget, a setting or a restore."""
+
     step: int
     kind: str
     examples: int
@@ -63,10 +79,19 @@ class Undone(Event, frozen=True):
     description: str
 
     def __str__(self) -> str:
+        return f"Made {self.description}."
+
+
+class Undone(Changed, frozen=True):
+    """A step was taken back."""
+
+    def __str__(self) -> str:
         return f"Took back {self.description}."
 
 
-class Redone(Undone, frozen=True):
+class Redone(Changed, frozen=True):
+    """A step was made again."""
+
     def __str__(self) -> str:
         return f"Brought back {self.description}."
 
@@ -83,8 +108,10 @@ class Refused(Event, frozen=True):
 class Part(Event, frozen=True):
     number: int
     label: str | None
-    outcome: Literal["decided", "unknown", "late", "unavailable"]
+    outcome: PartOutcome
     outputs: list[int]
+    spots: dict[str, str | None]
+    """The label from each spot that judged it."""
 
     def __str__(self) -> str:
         where = "".join(f", output {number}" for number in self.outputs)
@@ -119,13 +146,22 @@ class Refit(Event, frozen=True):
         return f"Refit: {self.reason} It has {self.recipe}."
 
 
-class Shared(Event, frozen=True, tag="merged"):
+class FleetMerged(Event, frozen=True, tag="merged"):
     device: str
     name: str
     examples: int
 
     def __str__(self) -> str:
         return f"Merged the {self.examples:,} examples of '{self.name}'."
+
+
+class JobChosen(Event, frozen=True, tag="job"):
+    """Another job is in force."""
+
+    job: str | None
+
+    def __str__(self) -> str:
+        return f"The job is {self.job}." if self.job else "No job is chosen."
 
 
 class Unavailable(Event, frozen=True):
@@ -141,3 +177,22 @@ class Available(Event, frozen=True):
 
 
 Emit = Callable[[Event], None]
+
+
+def now() -> str:
+    """The time, as an event carries it."""
+    return datetime.now().astimezone().isoformat(timespec="milliseconds")
+
+
+def about(news: News) -> Event:
+    """The event for something that a state has committed."""
+    match news:
+        case Taught():
+            return Learned(news.id, news.label, news.previous)
+        case StepTaken(action, step):
+            kind = {"made": Changed, "undone": Undone, "redone": Redone}[action]
+            return kind(step.step, step.kind, step.examples, step.classes, step.description)
+        case Refitted():
+            return Refit(news.swapped, news.reason, news.recipe)
+        case Merged():
+            return FleetMerged(news.device, news.name, news.examples)

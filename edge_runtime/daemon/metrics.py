@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -15,14 +16,27 @@ from edge_runtime.results.status import Health
 _PREFIX = "edge_runtime"
 _BUCKETS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5
 
+# Each gauge's description, and its label beside `spot`.
+_GAUGES = {
+    "examples": ("Examples in each class.", "class"),
+    "decision": ("1 for the class that is showing.", "class"),
+    "up": ("1 while a device works.", "device"),
+    "storage_bytes": ("Of the state's disk.", "kind"),
+    "drift": ("1 while it lasts.", "kind"),
+    "recent_rate": ("Of the latest looks.", "kind"),
+}
+
 
 class Timing:
-    def __init__(self, name: str, description: str, registry: CollectorRegistry) -> None:
-        self._histogram = Histogram(f"{_PREFIX}_{name}_seconds", description, registry=registry, buckets=_BUCKETS)
+    """One spot's series of a histogram, with its latest values."""
+
+    def __init__(self, histogram: Histogram) -> None:
+        self._histogram = histogram
         self._recent: deque[float] = deque(maxlen=50)
 
     @contextmanager
     def measure(self) -> Iterator[None]:
+        """Time the block."""
         start = time.perf_counter()
         yield
         self._recent.append(seconds := time.perf_counter() - start)
@@ -30,42 +44,59 @@ class Timing:
 
     @property
     def median(self) -> float | None:
+        """Of the latest values, in seconds."""
         return statistics.median(self._recent.copy()) if self._recent else None
 
 
+@dataclass(frozen=True, slots=True)
+class SpotMetrics:
+    """The timings of one spot."""
+
+    inference: Timing
+    learning: Timing
+
+
 class Metrics:
+    """The daemon's registry. Every series carries `spot`."""
+
     def __init__(self) -> None:
+        def histogram(name: str, description: str) -> Histogram:
+            return Histogram(f"{_PREFIX}_{name}_seconds", description, ["spot"], registry=registry, buckets=_BUCKETS)
+
+        def counter(name: str, description: str, label: str) -> Counter:
+            return Counter(f"{_PREFIX}_{name}", description, [label, "spot"], registry=registry)
+
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.inference = Timing("inference", "From a picture to its features.", registry)
-        self.learning = Timing("learning", "From a label to the flash and the head.", registry)
-        self._events = Counter(f"{_PREFIX}_events", "Events, as `run --json` names them.", ["event"], registry=registry)
-        self._parts = Counter(f"{_PREFIX}_parts", "Parts on the belt.", ["outcome"], registry=registry)
+        self._inference = histogram("inference", "From a picture to its features.")
+        self._learning = histogram("learning", "From a label to the flash and the head.")
+        self._events = counter("events", "Events, as `run --json` names them.", "event")
+        self._parts = counter("parts", "Parts on the belt.", "outcome")
+
+    def of(self, spot: str) -> SpotMetrics:
+        """A spot's timings."""
+        return SpotMetrics(Timing(self._inference.labels(spot)), Timing(self._learning.labels(spot)))
 
     def count(self, event: events.Event) -> None:
-        self._events.labels(event.__struct_config__.tag).inc()
+        """Count one event."""
+        self._events.labels(event.__struct_config__.tag, event.spot or "").inc()
         if isinstance(event, events.Part):
-            self._parts.labels(event.outcome).inc()
+            self._parts.labels(event.outcome, event.spot).inc()
 
-    def exposition(self, counts: Mapping[str, int], health: Health) -> bytes:
-        """Prometheus's text format. Gauges are read now, so that a class that is gone leaves no series."""
-        label = health.decision and health.decision.label
-        drift = health.drift
-        rates = {"unknown": drift.unknown_rate, "corrections": drift.correction_rate}
-        gauges = [
-            _gauge("examples", "Examples in each class.", "class", counts),
-            _gauge("decision", "1 for the class that is showing.", "class", {name: name == label for name in counts}),
-            _gauge("up", "1 while a device works.", "device", {name: not bad for name, bad in health.devices.items()}),
-            _gauge(
-                "storage_bytes",
-                "Of the state's disk.",
-                "kind",
-                {"used": health.storage.used, "free": health.storage.free},
-            ),
-            _gauge("drift", "1 while it lasts.", "kind", {"input": drift.input, "corrections": drift.corrections}),
-            _gauge("recent_rate", "Of the latest looks.", "kind", rates),
-        ]
-        return generate_latest(_Collected([*self._registry.collect(), *gauges]))
+    def exposition(self, spots: Mapping[str, tuple[Mapping[str, int], Health] | None]) -> bytes:
+        """Prometheus's text format, from each spot's counts and health, or None for a spot that cannot be opened.
+
+        Gauges are read now, so that a class that is gone leaves no series.
+        """
+        gauges = {
+            name: GaugeMetricFamily(f"{_PREFIX}_{name}", description, labels=[label, "spot"])
+            for name, (description, label) in _GAUGES.items()
+        }
+        for spot, facts in spots.items():
+            for name, values in (_readings(*facts) if facts else {"up": {"state": False}}).items():
+                for key, value in values.items():
+                    gauges[name].add_metric([key, spot], value)
+        return generate_latest(_Collected([*self._registry.collect(), *gauges.values()]))
 
 
 class _Collected(list[Metric]):
@@ -73,8 +104,13 @@ class _Collected(list[Metric]):
         return self
 
 
-def _gauge(name: str, description: str, label: str, values: Mapping[str, float]) -> Metric:
-    family = GaugeMetricFamily(f"{_PREFIX}_{name}", description, labels=[label])
-    for key, value in values.items():
-        family.add_metric([key], value)
-    return family
+def _readings(counts: Mapping[str, int], health: Health) -> Mapping[str, Mapping[str, float]]:
+    label, drift = health.decision and health.decision.label, health.drift
+    return {
+        "examples": counts,
+        "decision": {name: name == label for name in counts},
+        "up": {"state": True} | {name: not problem for name, problem in health.devices.items()},
+        "storage_bytes": {"used": health.storage.used, "free": health.storage.free},
+        "drift": {"input": drift.input, "corrections": drift.corrections},
+        "recent_rate": {"unknown": drift.unknown_rate, "corrections": drift.correction_rate},
+    }

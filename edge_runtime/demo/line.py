@@ -13,7 +13,7 @@ from PIL import Image
 
 from edge_runtime.daemon import events
 from edge_runtime.daemon.config.settings import CONFIRM, UNDO, PartsMode, Settings
-from edge_runtime.daemon.service import Daemon
+from edge_runtime.daemon.service import Daemon, Startup
 from edge_runtime.demo import belt
 from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.inputs.cameras.source import Renders, Source
@@ -57,7 +57,7 @@ class Line:
         self.decision = None
         self._events: queue.SimpleQueue[events.Event | None] = queue.SimpleQueue()
         self.learner = self._running.enter_context(Learner.open(self._settings.state, models=self._settings.models))
-        daemon = Daemon(self.learner, self._settings, Source("the drawn belt", self._frames), self._hear)
+        daemon = Daemon(self._settings, self._hear, Startup(self.learner, Source("the drawn belt", self._frames)))
         running = self._running.enter_context(ThreadPoolExecutor(1)).submit(daemon.run)
         running.add_done_callback(lambda _: self._events.put(None))
         self._running.callback(running.result)

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -13,45 +13,83 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_runtime.daemon.adapters.socket.client import RemoteLearner
-from edge_runtime.daemon.config.loading import check_classes
-from edge_runtime.daemon.config.settings import Settings
+from edge_runtime.daemon.adapters.socket.channel import Channel
+from edge_runtime.daemon.adapters.socket.client import remote, remote_learner
+from edge_runtime.daemon.adapters.socket.queries import Queries
+from edge_runtime.daemon.config.checks import check_classes
+from edge_runtime.daemon.config.settings import CameraSettings, Settings, SpotSettings
 from edge_runtime.doctor.finding import Finding, Person
 from edge_runtime.doctor.wiring import examine_panels
-from edge_runtime.errors import BadInput, EdgeRuntimeError, StorageError
+from edge_runtime.errors import BadInput, EdgeRuntimeError, StateDamaged, StorageError
 from edge_runtime.inputs.cameras import choose_source
 from edge_runtime.inputs.cameras.source import SourceLost
+from edge_runtime.learner.commands import Commands
 from edge_runtime.learner.learner import Learner
+from edge_runtime.results.spots import DEFAULT_SPOT
 from edge_runtime.store.folder import locate, storage_problem
+from edge_runtime.store.spots import SpotList
 
 _FRAMES = 15
 
 
-def examine(settings: Settings, person: Person | None) -> Iterator[Finding]:
-    folder = locate(settings.state)
-    yield _attempt("storage", partial(_storage, folder))
-    if daemon := RemoteLearner.connect(folder):
-        # It holds the camera and the buttons, so it is the one to ask.
-        with closing(daemon):
-            yield _attempt("state", partial(_state, daemon, settings))
-            yield Finding("model", True, f"{daemon.status().backbone.name} runs on {daemon.status().provider}")
-            for name, problem in daemon.summary().daemon.devices.items():
-                yield Finding(name, not problem, problem or "works, says the running daemon")
+def examine(settings: Settings, person: Person | None, spot: str | None = None) -> Iterator[Finding]:
+    """Check each part, for one spot or for all. `person` helps with the wiring."""
+    spots, configured = SpotList(locate(settings.state)), settings.all_spots()
+    yield _attempt("storage", partial(_storage, spots.root))
+    names = list(configured)
+    try:
+        names = list(dict.fromkeys([*names, *spots.names()]))
+    except StateDamaged as error:
+        yield Finding("spots", False, str(error))
+    if spot is not None:
+        names = [spot if spot in names else spots.existing(spot)]
+    if channel := Channel.connect(spots.root):
+        # It holds the cameras and the buttons, so it is the one to ask.
+        with closing(channel):
+            for name in names:
+                yield from _about(name, _ask_daemon(channel, name, configured.get(name, SpotSettings())))
         yield Finding("wiring", None, "stop the daemon to walk through it: sudo systemctl stop edge-runtime")
         return
+    for name in names:
+        yield from _about(name, _open(spots.folder(name), settings, configured.get(name, SpotSettings())))
+    for name, camera in settings.all_cameras.items():
+        if spot not in configured or configured[spot].camera == name:
+            yield from _about(name, [_attempt("camera", partial(_camera, camera))])
+    if not settings.all_cameras:
+        yield Finding("camera", None, "none is set; give --source or --config")
+    yield from examine_panels(settings, person)
+
+
+def _about(name: str, findings: Iterable[Finding]) -> Iterator[Finding]:
+    for each in findings:
+        yield each if name == DEFAULT_SPOT else Finding(f"{each.check} ({name})", each.ok, each.detail)
+
+
+def _ask_daemon(channel: Channel, name: str, spot: SpotSettings) -> Iterator[Finding]:
+    try:
+        status = remote(Queries, channel, name).status()
+    except EdgeRuntimeError as error:
+        yield Finding("state", False, str(error))
+        return
+    yield _attempt("state", partial(_state, remote_learner(channel, name), spot))
+    yield Finding("model", True, f"{status.backbone} runs on {status.provider}")
+    for device, problem in status.daemon.devices.items() if status.daemon else ():
+        yield Finding(device, not problem, problem or "works, says the running daemon")
+
+
+def _open(folder: Path, settings: Settings, spot: SpotSettings) -> Iterator[Finding]:
     try:
         with Learner.open(
-            folder, settings.backbone, models=settings.models, provider=settings.provider, read_only=True
+            folder,
+            spot.backbone or settings.backbone,
+            models=settings.models,
+            provider=settings.provider,
+            read_only=True,
         ) as learner:
-            yield _attempt("state", partial(_state, learner, settings))
+            yield _attempt("state", partial(_state, learner, spot))
             yield _attempt("model", partial(_model, learner))
     except EdgeRuntimeError as error:
         yield Finding("state and model", False, str(error))
-    if settings.source:
-        yield _attempt("camera", partial(_camera, settings.source, settings))
-    else:
-        yield Finding("camera", None, "none is set; give --source or --config")
-    yield from examine_panels(settings, person)
 
 
 def _attempt(name: str, check: Callable[[], str]) -> Finding:
@@ -77,8 +115,8 @@ def _storage(folder: Path) -> str:
     return f"{folder} has {free / 1e9:.1f} GB free, and a durable write takes {1000 * taken:.0f} ms"
 
 
-def _state(learner: Learner | RemoteLearner, settings: Settings) -> str:
-    check_classes(settings, learner.class_names())
+def _state(learner: Commands, spot: SpotSettings) -> str:
+    check_classes(spot, learner.class_names())
     if not (result := learner.verify()).ok:
         raise BadInput("The head differs from the journal. Run `edge-runtime repair`.")
     return f"the head matches the journal's {result.examples} example(s)"
@@ -89,11 +127,11 @@ def _model(learner: Learner) -> str:
     view, start = learner.backbone.blank(), time.perf_counter()
     learner.backbone.features(view)
     taken, status = time.perf_counter() - start, learner.status()
-    return f"{status.backbone.name} takes {1000 * taken:.0f} ms on {status.provider}, and the kernels are compiled"
+    return f"{status.backbone} takes {1000 * taken:.0f} ms on {status.provider}, and the kernels are compiled"
 
 
-def _camera(text: str, settings: Settings) -> str:
-    source = choose_source(text, settings.camera)
+def _camera(camera: CameraSettings) -> str:
+    source = choose_source(camera.source, camera)
     try:
         with closing(source.open(threading.Event())) as renders:
             frames = [(time.monotonic(), render) for render in islice(renders, _FRAMES)]

@@ -46,20 +46,21 @@ class _Walk:
     def run(self) -> Iterator[Finding]:
         settings, gpio = self._settings, self._settings.gpio
         self._panels.show(Display(Mood.SURE))
-        for number, name in settings.buttons.items():
+        for number, name in settings.all_buttons.items():
             self._person.tell(f"Press button {number} ({name}). Nothing is learned.")
             yield self._expect(f"button {number}", self._place(gpio.buttons, number))
-        if isinstance(settings.decide, PartsMode) and settings.decide.trigger == "sensor":
+        modes = [spot.decide for spot in settings.all_spots().values()]
+        if any(isinstance(mode, PartsMode) and mode.trigger == "sensor" and not mode.follows for mode in modes):
             self._person.tell("Move something past the part sensor.")
             yield self._expect("trigger", gpio.trigger or "its pin on the serial board")
-        for number, name in settings.buttons.items():
+        for number, name in settings.all_buttons.items():
             if number in gpio.lights.values() or (settings.serial and not name.startswith(":")):
                 self._panels.show(Display(Mood.SURE, frozenset([number])))
                 lit = self._person.confirm(f"Is light {number} ({name}) on, and no other?")
                 advice = f"check {self._place(gpio.lights, number)}, the resistor, and that the long leg faces the pin"
                 yield Finding(f"light {number}", lit, "it lights" if lit else advice)
         self._panels.show(Display(Mood.SURE))
-        for number, output in settings.outputs.items():
+        for number, output in settings.all_outputs.items():
             if not self._person.confirm(f"Switch output {number} once? Keep clear of what it moves."):
                 yield Finding(f"output {number}", None, "not tried")
                 continue

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edge_runtime.head.classifier import AdoptedClassifier, AnyClassifier, Sample
 from edge_runtime.head.examples import check_labels, counts_without, finite_rows, named_counts
 from edge_runtime.head.prior import Prior, with_constant
+from edge_runtime.head.protocol import Blocks
 from edge_runtime.head.readout import LogitReadout
+from edge_runtime.head.simultaneous import solve_adopted
 from edge_runtime.head.summary import Summary
 from edge_runtime.lsq import LeastSquares
 from edge_runtime.lsq.frozen import FrozenCofactor
@@ -18,6 +21,8 @@ from edge_runtime.lsq.probe import Probe
 
 class AdoptedHead:
     """As `Head`, but on raw features. The original classes come first, and stay even with no example."""
+
+    is_calibrated_on_examples = False
 
     def __init__(self, prior: Prior) -> None:
         self.prior, self.counts = prior, dict.fromkeys(prior.classes, 0)
@@ -65,7 +70,7 @@ class AdoptedHead:
         self._absorb(design, labels, -1)
         self._set_counts(+left)
 
-    def summarise(self, counts: dict[str, int], blocks: Iterable[tuple[ArrayLike, Sequence[str]]]) -> Summary:
+    def summarise(self, counts: dict[str, int], blocks: Blocks) -> Summary:
         counts = dict.fromkeys(self.prior.classes, 0) | counts
         checked = (self._checked(*block) for block in blocks)
         rows = ((design[:, :-1], self.prior.corrections(design, labels, list(counts))) for design, labels in checked)
@@ -78,6 +83,22 @@ class AdoptedHead:
         self._step(np.column_stack([summary.features, summary.ones]), summary.targets(self.classes), sign)
         self._set_counts(+counts)
 
+    def try_merge(self, source: str, target: str) -> bool:
+        """Never: each example's target depends on its class's own logit."""
+        return False
+
+    def could_come_from_examples(self, summary: Summary) -> bool:
+        """Whether 1ᵀ1 = n. Raw features and logits have no other bounds."""
+        return summary.count_error <= 1e-9 * summary.examples
+
+    def classifier(self, sample: Sample, earlier: AnyClassifier | None = None) -> AdoptedClassifier:
+        """Today's readout, which needs no sample."""
+        return AdoptedClassifier(self.readout, self.frozen(), self.prior)
+
+    def solve_at_once(self, blocks: Blocks, summaries: Iterable[Summary]) -> tuple[Array, Array]:
+        """The weights and N⁻¹ for these examples, by NumPy."""
+        return solve_adopted(self.prior, self.classes, blocks, summaries)
+
     def rounding_error(self) -> float:
         return self._probe.rounding_error(self._primed())
 
@@ -85,9 +106,9 @@ class AdoptedHead:
         counts = np.array(list(self.counts.values()), dtype=np.float64)
         return self._fit.to_arrays() | {"counts": counts, "probed": self._probe.product}
 
-    @classmethod
-    def from_arrays(cls, prior: Prior, classes: Sequence[str], arrays: Mapping[str, Array]) -> "AdoptedHead":
-        head = cls(prior)
+    def from_arrays(self, classes: Sequence[str], arrays: Mapping[str, Array]) -> "AdoptedHead":
+        """A head with this one's prior, from what `to_arrays` gave."""
+        head = AdoptedHead(self.prior)
         head._fit, head._probe.product = LeastSquares.from_arrays(arrays), arrays["probed"].copy()
         head.counts = named_counts(classes, arrays["counts"])
         return head

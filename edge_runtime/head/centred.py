@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edge_runtime.errors import BadInput
+from edge_runtime.head.classifier import AnyClassifier, Classifier, Sample
 from edge_runtime.head.examples import check_labels, counts_without, named_counts, unit_rows
+from edge_runtime.head.protocol import Blocks
 from edge_runtime.head.readout import Readout
+from edge_runtime.head.simultaneous import Moments, solve_centred
 from edge_runtime.head.summary import Summary
 from edge_runtime.lsq import LeastSquares
 from edge_runtime.lsq.frozen import FrozenCofactor
@@ -30,6 +33,8 @@ class Head:
     >>> head.classes[head.scores([[0.1, 0.9]]).argmax()]
     'scratch'
     """
+
+    is_calibrated_on_examples = True
 
     def __init__(self, dimensions: int, ridge: float = RIDGE) -> None:
         self.dimensions, self.ridge = dimensions, ridge
@@ -84,7 +89,7 @@ class Head:
             self._absorb(rows, labels, -1)
             self._close_classes()
 
-    def summarise(self, counts: dict[str, int], blocks: Iterable[tuple[ArrayLike, Sequence[str]]]) -> Summary:
+    def summarise(self, counts: dict[str, int], blocks: Blocks) -> Summary:
         """Examples for another head like this one. It reads nothing of what this one has learned."""
         columns = {name: column for column, name in enumerate(counts)}
         checked = (self._checked(*block) for block in blocks)
@@ -118,6 +123,26 @@ class Head:
             raise BadInput(f"There is no class '{source}'.")
         moved = groups.pop(source)
         self._regroup(groups | {target: groups.get(target, []) + moved})
+
+    def try_merge(self, source: str, target: str) -> bool:
+        """As `merge`, which only adds up two columns."""
+        self.merge(source, target)
+        return True
+
+    def could_come_from_examples(self, summary: Summary) -> bool:
+        """Whether 1ᵀ1 = n, YᵀY = diag(counts) and ‖x‖ ≤ 1, as for any true examples."""
+        targets, counts = summary.targets(list(summary.counts)), np.array(list(summary.counts.values()))
+        errors = [summary.count_error, *(summary.ones @ targets - counts), *(np.square(targets).sum(axis=0) - counts)]
+        errors.append(max(np.square(summary.features).sum() - summary.examples, 0))
+        return bool(counts.all() and np.abs(errors).max() <= 1e-9 * summary.examples)
+
+    def classifier(self, sample: Sample, earlier: AnyClassifier | None = None) -> Classifier:
+        """Today's readout, calibrated on a sample of the examples."""
+        return Classifier(self.readout, self.frozen(), sample, earlier)
+
+    def solve_at_once(self, blocks: Blocks, summaries: Iterable[Summary]) -> tuple[Array, Array]:
+        """The weights and N⁻¹ for these examples, by NumPy."""
+        return solve_centred(Moments(self.dimensions, self.classes, blocks, summaries), self.ridge)
 
     def rounding_error(self) -> float:
         return self._probe.rounding_error(self._fit)

@@ -8,16 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edge_runtime.head.adopted import AdoptedHead
 from edge_runtime.head.calibration import ROUGH, Calibration
-from edge_runtime.head.centred import Head
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.held_out import Columns, HeldOut, held_out
-from edge_runtime.head.prior import with_constant
-from edge_runtime.head.readout import NO_ANSWER, answer, log_odds, logistic
-from edge_runtime.lsq.frozen import Moment
+from edge_runtime.head.prior import Prior, with_constant
+from edge_runtime.head.readout import NO_ANSWER, LogitReadout, Readout, answer, log_odds, logistic
+from edge_runtime.lsq.frozen import FrozenCofactor, Moment
 from edge_runtime.lsq.layout import Array
-from edge_runtime.results.reports import Prediction
+from edge_runtime.results.answers import Prediction
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,6 +25,18 @@ class SampledExample:
     label: str
     row: NDArray[np.float32]
     """As the head sees it, at unit length."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sample:
+    """The few examples that a classifier has in memory, by their ids."""
+
+    examples: Mapping[int, SampledExample]
+    drawn: Sequence[int]
+    """Those that were drawn fairly, and so calibrate. The others are the latest."""
+
+
+NO_SAMPLE = Sample({}, ())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,17 +50,11 @@ class _Forms:
 class Classifier:
     """Its answers never change, so any thread may use it. It calibrates itself at the first one."""
 
-    def __init__(
-        self,
-        head: Head,
-        examples: Mapping[int, SampledExample],
-        sample: Sequence[int],
-        earlier: "Classifier | None" = None,
-    ) -> None:
-        """`sample` has the ids of those `examples` that were fairly drawn. `earlier` came before this one."""
-        self.readout, self.sharpness, self._cofactor = head.readout, head.readout.sharpness, head.frozen()
-        self._examples, self._sample = examples, sample
-        self._forms: _Forms | None = earlier._forms if earlier else None
+    def __init__(self, readout: Readout, cofactor: FrozenCofactor, sample: Sample, earlier: object = None) -> None:
+        """`earlier` is the classifier before this one, whose work it reuses."""
+        self.readout, self.sharpness, self._cofactor = readout, readout.sharpness, cofactor
+        self._examples, self._sample = sample.examples, sample.drawn
+        self._forms: _Forms | None = earlier._forms if isinstance(earlier, Classifier) else None
         self._calibration: Calibration | None = None
         self._calibrating = threading.Lock()
 
@@ -59,6 +63,11 @@ class Classifier:
         with self._calibrating:
             self._calibration = self._calibration or self._calibrated()
             return self._calibration
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether there are enough examples to set the threshold for unknown."""
+        return self.calibration.bars is not None
 
     def predict_all(self, features: ArrayLike) -> list[Prediction]:
         readout = self.readout
@@ -127,8 +136,10 @@ class AdoptedClassifier:
 
     sharpness = 1.0
 
-    def __init__(self, head: AdoptedHead) -> None:
-        self.readout, self._prior, self._cofactor = head.readout, head.prior, head.frozen()
+    is_calibrated = False
+
+    def __init__(self, readout: LogitReadout, cofactor: FrozenCofactor, prior: Prior) -> None:
+        self.readout, self._prior, self._cofactor = readout, prior, cofactor
 
     def predict_all(self, features: ArrayLike) -> list[Prediction]:
         table = self.readout.scores(features)
@@ -145,6 +156,9 @@ class AdoptedClassifier:
         # (ŷ − h·y) / (1 − h)
         scores = (self.readout.scores(features) - leverage[:, None] * targets) / (1 - leverage[:, None])
         return HeldOut(own, scores, leverage, scores.max(axis=1))
+
+
+AnyClassifier = Classifier | AdoptedClassifier
 
 
 def _squares(vectors: NDArray[np.floating]) -> Array:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.head.centred import Head
 from edge_runtime.head.held_out import HeldOut, held_out
-from edge_runtime.results.reports import ClassReadiness, Readiness
+from edge_runtime.results.answers import ClassReadiness, Readiness
 
 # A class is ready when its accuracy is above this with 90% certainty. That takes seven examples at the least.
 _GOOD_ENOUGH, _DEVIATIONS = 0.8, 1.28

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from edge_runtime.head.examples import finite_rows, named_counts, unit_rows
 from edge_runtime.lsq.layout import Array
-from edge_runtime.results.reports import Prediction
+from edge_runtime.results.answers import Prediction
 
 # Without this share of the other classes' scores, 200 good parts against 3 defects reject many good ones.
 RIVAL_SHARE = 0.4
@@ -28,6 +28,8 @@ NO_ANSWER = Prediction(None, None, 0.0, {}, 0.0)
 
 class Readout:
     """An immutable linear classifier: scores = x · weightsᵀ + biases, for x of unit length."""
+
+    scales_features = True
 
     def __init__(self, classes: list[str], sizes: Array, sums: Array, ridge_weights: Array) -> None:
         self.classes, self.sizes = classes, sizes
@@ -83,6 +85,8 @@ class Readout:
 
 class LogitReadout:
     """An adopted classifier's last layer."""
+
+    scales_features = False
 
     def __init__(self, counts: dict[str, int], weights: Array, biases: Array) -> None:
         self.classes, self.counts, self.weights, self.biases = list(counts), counts, weights, biases

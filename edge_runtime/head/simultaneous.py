@@ -1,18 +1,14 @@
 """Each head's weights and N⁻¹, solved from all examples at once by NumPy, with none of the steps' code."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from edge_runtime.head.adopted import AdoptedHead
-from edge_runtime.head.centred import Head
 from edge_runtime.head.examples import unit_rows
-from edge_runtime.head.prior import with_constant
+from edge_runtime.head.prior import Prior, with_constant
+from edge_runtime.head.protocol import AnyHead, Blocks
 from edge_runtime.head.summary import Summary
 from edge_runtime.lsq.layout import Array
-
-Blocks = Iterable[tuple[ArrayLike, Sequence[str]]]
 
 
 class Moments:
@@ -47,29 +43,31 @@ class Moments:
         return np.asarray(self.sums - np.outer(self.counts, self.mean)).T
 
 
-def relative_error(head: Head | AdoptedHead, blocks: Blocks, summaries: Iterable[Summary] = ()) -> float:
+def relative_error(head: AnyHead, blocks: Blocks, summaries: Iterable[Summary] = ()) -> float:
     """How far the head is from the solution for these features and labels, and the examples in `summaries`."""
-    solved = _centred(head, blocks, summaries) if isinstance(head, Head) else _adopted(head, blocks, summaries)
-    pairs = zip((head.weights, head.cofactor), solved, strict=True)
+    pairs = zip((head.weights, head.cofactor), head.solve_at_once(blocks, summaries), strict=True)
     return max(float(np.linalg.norm(live - each)) / max(float(np.linalg.norm(each)), 1) for live, each in pairs)
 
 
-def _centred(head: Head, blocks: Blocks, summaries: Iterable[Summary]) -> tuple[Array, Array]:
-    moments = Moments(head.dimensions, head.classes, blocks, summaries)
-    cofactor = np.asarray(np.linalg.inv(moments.normal(head.ridge)), np.float64)
+def solve_centred(moments: Moments, ridge: float) -> tuple[Array, Array]:
+    """The centred head's weights and N⁻¹."""
+    cofactor = np.asarray(np.linalg.inv(moments.normal(ridge)), np.float64)
     return cofactor @ moments.right, cofactor
 
 
-def _adopted(head: AdoptedHead, blocks: Blocks, summaries: Iterable[Summary]) -> tuple[Array, Array]:
-    prior, start = head.prior, head.prior.starting_weights(head.classes)
+def solve_adopted(
+    prior: Prior, classes: list[str], blocks: Blocks, summaries: Iterable[Summary]
+) -> tuple[Array, Array]:
+    """An adopted head's weights and N⁻¹."""
+    start = prior.starting_weights(classes)
     normal, right = prior.rows.T @ prior.rows + prior.ridge * np.eye(len(start)), np.zeros_like(start)
     for features, labels in blocks:
         design = with_constant(np.asarray(features, np.float64))
         normal += design.T @ design
-        right += design.T @ prior.corrections(design, labels, head.classes)
+        right += design.T @ prior.corrections(design, labels, classes)
     for summary in summaries:
         design = np.column_stack([summary.features, summary.ones])
         normal += design.T @ design
-        right += design.T @ summary.targets(head.classes)
+        right += design.T @ summary.targets(classes)
     cofactor = np.asarray(np.linalg.inv(normal), np.float64)
     return start + cofactor @ right, cofactor

@@ -45,6 +45,11 @@ class Summary:
     def features(self) -> Array:
         return self.root[:, 1 : self.root.shape[1] - len(self.counts)]
 
+    @property
+    def count_error(self) -> float:
+        """How far 1ᵀ1 is from the number of examples."""
+        return abs(float(np.square(self.ones).sum()) - self.examples)
+
     def targets(self, classes: list[str]) -> Array:
         """Y's part of R, spread over a head's classes."""
         columns = {name: column for column, name in enumerate(classes)}

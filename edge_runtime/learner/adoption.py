@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from PIL import Image
 
 from edge_runtime.backbones import surgery
-from edge_runtime.backbones.backbone import Backbone, Features, default_threads
+from edge_runtime.backbones.backbone import Backbone, default_threads
+from edge_runtime.backbones.choice import Prepared
 from edge_runtime.backbones.custom import OwnBackbone
+from edge_runtime.backbones.embedding import Features
 from edge_runtime.errors import BackboneError, BadInput
 from edge_runtime.head.prior import Prior, with_constant
-from edge_runtime.learner.state_encoder import Prepared
 from edge_runtime.lsq import archive
 from edge_runtime.lsq.layout import Array
 from edge_runtime.store.records import MAX_LABEL, class_name

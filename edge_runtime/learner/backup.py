@@ -5,14 +5,16 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
+from edge_runtime.backbones.encoder import Hardware
 from edge_runtime.errors import BackboneError, BadInput, NotFound, StateBusy, StateDamaged, StorageError
 from edge_runtime.files import sync_folder, write_shared
-from edge_runtime.learner.state_encoder import Hardware, StateEncoder
+from edge_runtime.learner.network import StateNetwork
 from edge_runtime.lsq import archive
-from edge_runtime.store import notes, tally
+from edge_runtime.store import tally
 from edge_runtime.store.folder import FITS, JOURNAL, OWN_BACKBONES
 from edge_runtime.store.journal import Journal
 
@@ -27,49 +29,46 @@ _ATTEMPTS = 5
 _NO_HARDWARE = Hardware("", None, "cpu")
 
 
-def back_up(folder: Path, file: Path) -> int:
-    """As `write`, for a user's own backup. A `forget` will name it."""
-    is_inside = file.parent.resolve().is_relative_to(folder.resolve())
-    if is_inside and not (file.parent.resolve() == folder.resolve() and file.suffix == ".backup"):
-        raise BadInput(f"A backup in {folder} would be lost with the state. Choose another folder.")
-    examples = write(folder, file)
-    if not is_inside:
-        with opened(file) as db:
-            notes.add_backup(folder, file, db.execute("SELECT max(id) FROM examples").fetchone()[0] or 0)
-    return examples
+@dataclass(frozen=True, slots=True)
+class Written:
+    """What went into a backup."""
+
+    examples: int
+    newest_id: int
 
 
-def write(folder: Path, file: Path, *, mark: int = 0) -> int:
-    """Check a state, and only then replace `file`. A writer may go on meanwhile. Returns the number of examples.
+def write(folder: Path, file: Path, *, mark: int = 0, shown_as: Path | None = None) -> Written:
+    """Check a state, and only then replace `file`. A writer may go on meanwhile.
 
     `mark` goes into the file's header, to tell it from others that have had its name.
     """
-    draft = file.with_name(f"{file.name}.draft")
+    draft, name = file.with_name(f"{file.name}.draft"), shown_as or file
     try:
         for _ in range(_ATTEMPTS):
             with suppress(NotFound):  # A picture was erased after the journal had been copied.
-                examples = _write(folder, draft, mark)
+                written = _write(folder, draft, mark)
                 draft.replace(file)
                 sync_folder(file.parent)
-                return examples
-        raise StateBusy(f"Examples kept being erased while {file} was written, so it was not. Try again.")
+                return written
+        raise StateBusy(f"Examples kept being erased while {name} was written, so it was not. Try again.")
     except StateDamaged as error:
-        raise StateDamaged(f"{file} was left as it is. {error}") from error
+        raise StateDamaged(f"{name} was left as it is. {error}") from error
     except (OSError, sqlite3.Error, StorageError) as error:
         cause = getattr(error, "strerror", None) or error.__cause__ or error
-        raise StorageError(f"{file} cannot be written: {cause}. Check that its folder exists and has room.") from error
+        raise StorageError(f"{name} cannot be written: {cause}. Check that its folder exists and has room.") from error
     finally:
         with suppress(OSError):
             draft.unlink()
 
 
-def unpack(file: Path, target: Path) -> None:
+def unpack(file: Path, target: Path, shown_as: object = None) -> None:
     """Make an empty folder the state that a backup holds, and check all of it."""
+    name = shown_as or file
     try:
         with file.open("rb") as source:
             size = max(os.fstat(source.fileno()).st_size - _TRAILER, 0)
             if _MARK + _digest(source, size).digest() != source.read():
-                raise BadInput(f"{file} is no backup, or is damaged: it fails its checksum. Nothing was changed.")
+                raise BadInput(f"{name} is no backup, or is damaged: it fails its checksum. Nothing was changed.")
             source.seek(0)
             with opened(file) as db:
                 pages, page_size = (db.execute(f"PRAGMA {each}").fetchone()[0] for each in ("page_count", "page_size"))
@@ -79,9 +78,9 @@ def unpack(file: Path, target: Path) -> None:
                 _check(journal, target)
     except (StateDamaged, BackboneError, sqlite3.Error) as error:
         cause = error.cause if isinstance(error, StateDamaged) else error
-        raise BadInput(f"{file} cannot be restored, so nothing was changed: {str(cause).rstrip('.')}.") from error
+        raise BadInput(f"{name} cannot be restored, so nothing was changed: {str(cause).rstrip('.')}.") from error
     except OSError as error:
-        raise StorageError(f"{file} cannot be restored into {target.parent}: {error.strerror}.") from error
+        raise StorageError(f"{name} cannot be restored into {target.parent}: {error.strerror}.") from error
 
 
 @contextmanager
@@ -95,14 +94,15 @@ def other_files(folder: Path) -> list[Path]:
     return [path for pattern in _FILES for path in folder.glob(pattern) if path.is_file() and path.suffix != ".draft"]
 
 
-def _write(folder: Path, draft: Path, mark: int) -> int:
+def _write(folder: Path, draft: Path, mark: int) -> Written:
     tallied = tally.read(folder)
     with closing(Journal(folder, writable=False)) as journal:
         with closing(_new_database(draft)) as copy, journal.database.reading():
             journal.require_tallied(tallied)
             _check(journal, folder)
             journal.database.copy_to(copy)
-            pictures, examples = journal.pictures.files(), sum(journal.counts().values())
+            pictures = journal.pictures.files()
+            written = Written(sum(journal.counts().values()), journal.database.value("SELECT max(id) FROM examples"))
             copy.executescript("PRAGMA journal_mode = OFF; CREATE TABLE files (name TEXT, data BLOB);")
             copy.execute(f"PRAGMA application_id = {mark}")
             for path in other_files(folder):
@@ -117,13 +117,13 @@ def _write(folder: Path, draft: Path, mark: int) -> int:
             stream.write(_MARK + digest.digest())
             stream.flush()
             os.fsync(stream.fileno())
-    return examples
+    return written
 
 
 def _check(journal: Journal, folder: Path) -> None:
     """All but the pictures that are files."""
     journal.check()
-    StateEncoder(folder, journal, None, _NO_HARDWARE).check()
+    StateNetwork(folder, journal, None, _NO_HARDWARE).check()
     for path in other_files(folder):
         if path.parent.name == FITS:
             archive.load(path, dict)
@@ -134,7 +134,7 @@ def _unpack_files(journal: Journal, pictures: BinaryIO, target: Path) -> None:
         for name, data in db.execute("SELECT name, data FROM files"):
             if any(PurePosixPath("/", name).match(f"/{pattern}") for pattern in _FILES):
                 # Each network keeps a file of its own until the commit, so a power cut leaves either state whole.
-                write_shared(target / (name if name.startswith(FITS) else StateEncoder.file_name(data)), [data])
+                write_shared(target / (name if name.startswith(FITS) else StateNetwork.file_name(data)), [data])
         db.execute("DROP TABLE files")
     for each in journal.pictures.files():
         write_shared(target / each.name, _chunks(pictures, each.size))

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from edge_runtime.errors import BadInput
-from edge_runtime.head import Prediction
 from edge_runtime.inputs.pictures import Picture, read_file
-from edge_runtime.store.records import Taught
+from edge_runtime.results.answers import Prediction
+from edge_runtime.results.examples import Taught
 
 Lesson = tuple[Picture, str, str]
 """A picture, its label, and where it came from."""

@@ -4,10 +4,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
-from edge_runtime.head import Head
-from edge_runtime.head.classifier import Classifier, SampledExample
+from edge_runtime.head.classifier import Sample, SampledExample
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.limits import SAMPLE
 from edge_runtime.lsq.layout import Array
@@ -20,7 +19,7 @@ _BLOCK = 64
 
 
 class CalibrationSample:
-    """They belong to one way of seeing: another recipe, region or backbone needs new ones.
+    """The examples that calibrate a head. Another head configuration, region or backbone needs a new one.
 
     The sample is drawn by lot from this device's examples and from those that the fleet's contributions bring. So it
     is the one that a single device would draw if it had been taught everything. Those of the fleet have ids below 0.
@@ -31,17 +30,11 @@ class CalibrationSample:
         self._contributions: frozenset[int] = frozenset()
         self._drawn: dict[str, list[int]] = {}
         self._known: dict[int, SampledExample] = {}
-        self._classifier: Classifier | None = None
 
-    def classifier(
-        self,
-        head: Head,
-        counts: Mapping[str, int],
-        cutoffs: Cutoffs,
-        contributions: Collection[int],
-        touched: Collection[str],
-    ) -> Classifier:
-        """`counts` are of the examples to draw from. `touched` are the classes changed since the last call."""
+    def draw(
+        self, counts: Mapping[str, int], cutoffs: Cutoffs, contributions: Collection[int], touched: Collection[str]
+    ) -> Sample:
+        """Today's sample. `counts` are of the examples to draw from. `touched` are the classes that have changed."""
         if self._contributions != (contributions := frozenset(contributions)):
             self._contributions, self._drawn = contributions, {}
         self._drawn = {
@@ -54,8 +47,8 @@ class CalibrationSample:
         wanted, known = sample | self._selection.latest(LATEST, cutoffs), self._known
         missing = sorted(id_ for id_, name in wanted.items() if id_ not in known or known[id_].label != name)
 
-        def admit(ids: Sequence[int], rows: ArrayLike) -> None:
-            for id_, row in zip(ids, unit_rows(rows, head.dimensions), strict=True):
+        def admit(ids: Sequence[int], rows: NDArray[np.floating]) -> None:
+            for id_, row in zip(ids, unit_rows(rows, rows.shape[-1]), strict=True):
                 known[id_] = SampledExample(wanted[id_], row.astype(np.float32))
 
         own = [id_ for id_ in missing if id_ > 0]
@@ -66,8 +59,7 @@ class CalibrationSample:
             source, place = divmod(-id_, SAMPLE)
             admit([id_], contribution(source).rows[place])
         self._known = {id_: known[id_] for id_ in wanted}
-        self._classifier = Classifier(head, self._known.copy(), list(sample), self._classifier)
-        return self._classifier
+        return Sample(self._known.copy(), list(sample))
 
     def _draw(self, name: str, quota: int, cutoffs: Cutoffs) -> list[int]:
         lots = self._selection.drawn(name, quota, cutoffs)

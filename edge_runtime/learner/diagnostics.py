@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from edge_runtime.head.classifier import Classifier
 from edge_runtime.head.held_out import HeldOut
 from edge_runtime.head.readiness import learning_curve, readiness
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.learner.state import State
-from edge_runtime.results.reports import Readiness, Suspect
+from edge_runtime.results.answers import Readiness, Suspect
 from edge_runtime.store import notes
 from edge_runtime.store.records import Edition
 
@@ -27,7 +26,7 @@ class Diagnostics:
     def __init__(self, state: State) -> None:
         self._state, self._busy = state, threading.Lock()
         note = notes.read(state.folder)
-        self._readiness = (note.edition, note.summary.readiness) if note else None
+        self._readiness = (note.edition, note.status.readiness) if note and note.status.readiness else None
         self._suspects: tuple[Edition, list[Suspect]] | None = None
         self._rest_until = 0.0
 
@@ -35,10 +34,8 @@ class Diagnostics:
         """Unless `patient`, it may be some seconds old in a large state."""
         state = self._state
         with self._busy:
-            with state.turn:
-                edition = (
-                    state.model.edition if state.is_loaded else state.journal.edition(state.encoder.spec.fingerprint)
-                )
+            with state.locked() as journal:
+                edition = state.model.edition if state.is_loaded else journal.edition(state.encoder.spec.fingerprint)
             start = time.monotonic()
             if not self._readiness or (self._readiness[0] != repr(edition) and (patient or start >= self._rest_until)):
                 self._readiness = state.at_leisure(self._assess)
@@ -54,25 +51,24 @@ class Diagnostics:
 
     def _assess(self) -> tuple[str, Readiness]:
         state = self._state
-        with state.turn:
+        with state.locked() as journal:
             model = state.model
             counts = model.readout.counts
             checkable = {name: count for name, count in model.own_counts.items() if counts[name] > 1}
-            sample = state.journal.selection.sample(checkable, max(CHECKED, 2 * len(counts)), model.cutoffs)
+            sample = journal.selection.sample(checkable, max(CHECKED, 2 * len(counts)), model.cutoffs)
             several = {name: count for name, count in model.own_counts.items() if count > 1}
-            few = state.journal.selection.sample(several, IN_THE_CURVE, model.cutoffs)
+            few = journal.selection.sample(several, IN_THE_CURVE, model.cutoffs)
         classifier, recipe, curve = model.classifier, model.edition.recipe, []
-        if isinstance(classifier, Classifier) and 1 < len(several) <= IN_THE_CURVE // 4:
+        if model.readout.scales_features and 1 < len(several) <= IN_THE_CURVE // 4:
             rows = np.concatenate([rows.astype(np.float32) for rows, _ in state.blocks(model, few, recipe)])
             curve = list(learning_curve(rows, list(few.values()), recipe.ridge))
         held = HeldOut.joined(list(self._held_out(model, sample))) if sample else None
-        calibrated = isinstance(classifier, Classifier) and classifier.calibration.bars is not None
-        return repr(model.edition), readiness(counts, calibrated, held, curve)
+        return repr(model.edition), readiness(counts, classifier.is_calibrated, held, curve)
 
     def _suspect(self) -> tuple[Edition, list[Suspect]]:
-        with self._state.turn:
+        with self._state.locked() as journal:
             model = self._state.model
-            held = self._state.journal.selection.held(model.cutoffs)
+            held = journal.selection.held(model.cutoffs)
         counts, names, found = model.readout.counts, model.readout.classes, []
         examples = {id_: name for id_, name in held.items() if counts[name] > 1}
         ids = iter(examples)

@@ -12,11 +12,11 @@ from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.learner.state import State
 from edge_runtime.limits import MAX_CLASSES, MAX_EXAMPLES
 from edge_runtime.region import Region
-from edge_runtime.results.reports import ClassInfo, Forgotten
+from edge_runtime.results.examples import ClassInfo, Example, Forgotten, Kind, Taught
 from edge_runtime.results.words import megabytes
-from edge_runtime.store.changes import Change, Kind
+from edge_runtime.store.changes import Change
 from edge_runtime.store.classes import Reference
-from edge_runtime.store.records import Example, Move, Taught, class_name
+from edge_runtime.store.records import Move, class_name
 
 # A head can take out so many forgotten examples from memory. With more, it is solved again.
 _FORGOTTEN_IN_MEMORY = 4096
@@ -24,7 +24,7 @@ _FORGOTTEN_IN_MEMORY = 4096
 
 class Editor:
     def __init__(self, state: State) -> None:
-        self.folder, self._state, self._journal, self._turn = state.folder, state, state.journal, state.turn
+        self.folder, self._state = state.folder, state
         self._eraser = Eraser(state)
 
     @property
@@ -33,44 +33,41 @@ class Editor:
         return self._state.model
 
     def has_receipt(self, receipt: str) -> bool:
-        with self._turn:
-            return self._journal.has_receipt(receipt)
+        with self._state.locked() as journal:
+            return journal.has_receipt(receipt)
 
     def relabel(self, label: str, *ids: int) -> list[Taught]:
         label = class_name(label)
-        with self._state.changing():
+        with self._state.changing() as journal:
             self._require_room([label], 0)
-            labels = self._journal.labels(ids)
+            labels = journal.labels(ids)
             if gone := [id_ for id_, old in labels.items() if old is None]:
                 raise BadInput(f"Example {gone[0]} was taken out. Teach its picture again.")
-            self._journal.relabel([Move(id_, old, label) for id_, old in labels.items() if old != label])
+            journal.relabel([Move(id_, old, label) for id_, old in labels.items() if old != label])
         return [Taught(id_, label, old) for id_, old in labels.items()]
 
     def forget(self, *ids: int) -> Forgotten:
         """Erase examples for good, everywhere in the state folder. The result names any other place that has them."""
         if not ids:
             return Forgotten(0, [])
-        journal = self._journal
-        with self._turn:
+        with self._state.locked() as journal:
             labelled = [id_ for id_, label in journal.labels(ids).items() if label is not None]
             counting = set(labelled[:_FORGOTTEN_IN_MEMORY]) - journal.selection.sitting_out(labelled)
             try:
-                with self._state.changing():
+                with self._state.changing(forgotten=ids):
                     with suppress(StateDamaged):  # A damaged example can be forgotten too.
                         journal.contents.overrides = {id_: journal.contents.all_features(id_) for id_ in counting}
                     journal.forget(ids)
             finally:
                 journal.contents.overrides = {}
             self._state.void_refit()
-            for subscriber in self._state.forget_subscribers:
-                subscriber(frozenset(ids))
         return Forgotten(len(set(ids)), self._eraser.finish() + self._eraser.elsewhere(ids))
 
     def classes(self) -> list[ClassInfo]:
         """Those that have examples here or in the fleet, and an adopted network's own."""
-        with self._turn, self._journal.database.reading():
-            counts, out = self._all_counts(), self._journal.sitting_out()
-            classes = self._journal.settings.classes().including(counts)
+        with self._state.locked() as journal, journal.database.reading():
+            counts, out = self._all_counts(), journal.sitting_out()
+            classes = journal.settings.classes().including(counts)
         former = defaultdict(list)
         for old in classes.bearers.keys() - classes.by_name.keys():
             former[classes.follow(Reference(old))].append(old)
@@ -88,29 +85,29 @@ class Editor:
 
     def class_names(self) -> list[str]:
         """Every name that a class has or has had."""
-        with self._turn:
-            return [*self._journal.settings.classes().including(self._all_counts()).bearers]
+        with self._state.locked() as journal:
+            return [*journal.settings.classes().including(self._all_counts()).bearers]
 
     def wire(self, places: Mapping[str, Sequence[str]]) -> None:
         """Tie the names that a configuration gives each place, such as "button 1", to their classes' numbers.
 
         From then on the place follows its class through renames and merges, for as long as it is given that name.
         """
-        settings = self._journal.settings
-        with self._turn:
+        with self._state.locked() as journal:
+            settings = journal.settings
             wired = settings.classes().wired({place: dict.fromkeys(names, 0) for place, names in places.items()})
             if wired != settings.classes():
                 with self._state.changing():
                     settings.set_classes(wired)
 
     def rename_class(self, name: str, new: str) -> int:
-        with self._turn:
+        with self._state.locked():
             if class_name(new) != class_name(name) and class_name(new) in self._counts():
                 raise BadInput(f"There is a class '{new}' already. To join the two, merge them.")
             return self._move_class(name, class_name(new), "rename")
 
     def merge_classes(self, name: str, into: str) -> int:
-        with self._turn:
+        with self._state.locked():
             return self._move_class(name, self._existing(into), "merge")
 
     def remove_class(self, name: str) -> int:
@@ -123,11 +120,11 @@ class Editor:
             return 0
 
         def record(before: Region) -> None:
-            self._journal.steps.begin("region", Change(f"from {before} to {region}", region=before))
+            self._state.journal.steps.begin("region", Change(f"from {before} to {region}", region=before))
 
         move_region(self._state, region, record)
-        with self._turn:
-            return self._journal.frames()
+        with self._state.locked() as journal:
+            return journal.frames()
 
     def set_window(self, examples: int | None) -> None:
         """Use only so many of each class's newest examples. The others stay stored, and None brings them back."""
@@ -150,26 +147,26 @@ class Editor:
         return None
 
     def examples(self, label: str | None = None) -> list[Example]:
-        with self._turn:
+        with self._state.locked() as journal:
             if label is None:
-                self._journal.check_pages("examples")
-            return self._journal.examples(None if label is None else self._existing(label))
+                journal.check_pages("examples")
+            return journal.examples(None if label is None else self._existing(label))
 
     def latest_examples(self, label: str | None, before: int, limit: int) -> list[Example]:
         """One page of those with ids below `before`, newest first."""
-        with self._turn:
-            return self._journal.examples(label, before, limit)[::-1]
+        with self._state.locked() as journal:
+            return journal.examples(label, before, limit)[::-1]
 
     def label_of(self, id_: int) -> str | None:
         """None if it is no example, or no longer one."""
-        with self._turn, suppress(NotFound):
-            return self._journal.labels([id_])[id_]
+        with self._state.locked() as journal, suppress(NotFound):
+            return journal.labels([id_])[id_]
         return None
 
     def picture(self, id_: int) -> bytes:
         """The JPEG that is kept of an example."""
-        with self._turn:
-            return self._journal.pictures.read(id_).jpeg
+        with self._state.locked() as journal:
+            return journal.pictures.read(id_).jpeg
 
     def _require_room(self, labels: Collection[str], examples: int) -> None:
         model = self.model
@@ -181,22 +178,22 @@ class Editor:
     def _set(self, name: Literal["window", "budget"], number: int | None, meaning: str) -> None:
         if number is not None and not (isinstance(number, int) and 1 <= number < 2**53):
             raise BadInput(f"{meaning}, from 1 up, and not {number!r}.")
-        with self._state.changing():
-            if (before := self._journal.settings.get(name, int) or 0) != (number or 0):
+        with self._state.changing() as journal:
+            if (before := journal.settings.get(name, int) or 0) != (number or 0):
                 old, new = ((megabytes(n) if name == "budget" else f"{n:,}") if n else "off" for n in (before, number))
-                self._journal.steps.begin(name, Change(f"from {old} to {new}", number=before))
-                self._journal.settings.set(name, number or 0)
+                journal.steps.begin(name, Change(f"from {old} to {new}", number=before))
+                journal.settings.set(name, number or 0)
 
     def _counts(self) -> dict[str, int]:
-        return dict.fromkeys(self._state.encoder.spec.adopted, 0) | self._journal.counts()
+        return dict.fromkeys(self._state.encoder.spec.adopted, 0) | self._state.journal.counts()
 
     def _all_counts(self) -> dict[str, int]:
-        own, foreign = self._counts(), self._journal.members.counts()
+        own, foreign = self._counts(), self._state.journal.members.counts()
         return own | {name: own.get(name, 0) + count for name, count in sorted(foreign.items())}
 
     def _existing(self, name: str) -> str:
         name, classes = class_name(name), self._counts()
-        if name not in classes and name in self._journal.members.counts():
+        if name not in classes and name in self._state.journal.members.counts():
             raise NotFound(f"'{name}' has no example on this device. Change it on those that taught it.")
         if name not in classes:
             raise NotFound(f"There is no class '{name}'. The classes are: {', '.join(classes) or 'none yet'}.")
@@ -205,6 +202,6 @@ class Editor:
     def _move_class(self, name: str, new: str | None, kind: Kind) -> int:
         if class_name(name) in self._state.encoder.spec.adopted:
             raise BadInput(f"'{name}' is one of the adopted network's own classes, which stay. Relabel its examples.")
-        with self._state.changing():
+        with self._state.changing() as journal:
             name = self._existing(name)
-            return 0 if name == new else self._journal.move_class(name, new, kind)
+            return 0 if name == new else journal.move_class(name, new, kind)

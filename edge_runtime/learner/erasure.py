@@ -23,7 +23,7 @@ class Eraser:
     """The journal notes what is owed in the commit of the forget, so a power cut only delays it. Thread-safe."""
 
     def __init__(self, state: State) -> None:
-        self._state, self._journal, self._one_at_a_time = state, state.journal, threading.Lock()
+        self._state, self._one_at_a_time = state, threading.Lock()
         self._cleaned: Erasure | None = None  # All is done for it but the log.
         self._retry: threading.Timer | None = None
         self._delay, self._closed = _FIRST_RETRY, False
@@ -50,8 +50,8 @@ class Eraser:
 
     def elsewhere(self, ids: tuple[int, ...]) -> list[str]:
         """The places beyond the state folder that may hold these examples."""
-        with self._state.turn:
-            own = self._journal.members.membership()
+        with self._state.locked() as journal:
+            own = journal.members.membership()
         files = [file for file, newest in notes.backups(self._state.folder).items() if newest >= min(ids)]
         places = [f"{file}, a backup. Write it again, or delete it." for file in files]
         if own.meeting:
@@ -63,8 +63,8 @@ class Eraser:
         return places
 
     def _attempt(self, unreached: list[str], deadline: float) -> bool:
-        state, journal = self._state, self._journal
-        with state.turn:
+        state = self._state
+        with state.locked() as journal:
             if state.read_only or not (erasure := journal.settings.erasure()):
                 return True
             if is_new := erasure != self._cleaned:
@@ -73,7 +73,7 @@ class Eraser:
             unreached += _clean_copies(state.folder, erasure)
             self._cleaned = erasure
         while True:
-            with state.turn:
+            with state.locked():
                 if journal.database.empty_log():
                     if journal.settings.erasure() == erasure:
                         journal.settings.drop("erasure")
@@ -91,7 +91,7 @@ class Eraser:
         """The old checkpoint holds sums of the forgotten features, so it goes even if no new one fits."""
         state = self._state
         state.void_refit()
-        self._journal.pictures.sweep()
+        self._state.journal.pictures.sweep()
         clear_leftovers(state.folder)
         try:
             state.replica.save()

@@ -9,7 +9,6 @@ from onnx import TensorProto, compose, helper
 
 from edge_runtime.backbones.networks.graph import Graph
 from edge_runtime.errors import BackboneError, BadInput
-from edge_runtime.head import Readout
 from edge_runtime.head.config import HeadConfig
 from edge_runtime.inputs.preprocessing import Preprocessing
 from edge_runtime.learner.learner import Learner
@@ -45,7 +44,7 @@ def export(learner: Learner) -> onnx.ModelProto:
     graph.nodes.extend(inner.node)
     shape = backbone.outputs(backbone.blank().pixels)[0].shape
     features = _pooled(graph, graph.op("Cast", inner.output[0].name, to=TensorProto.FLOAT), shape, preprocessing)
-    if isinstance(readout, Readout):
+    if readout.scales_features:
         features = _encoded(graph, features, inner, learner.model.edition.recipe, readout.weights.shape[1])
     scores = graph.op("Gemm", features, readout.weights, readout.biases, transB=1)
 

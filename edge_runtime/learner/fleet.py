@@ -14,11 +14,10 @@ from msgspec.structs import replace
 from edge_runtime.errors import BadInput, NotFound
 from edge_runtime.head.config import STANDARD
 from edge_runtime.learner.erasure import Eraser
-from edge_runtime.learner.replay import new_head
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.learner.state import State
 from edge_runtime.limits import MAX_CLASSES, MAX_DEVICES, SAMPLE
-from edge_runtime.results.reports import Export, FleetStatus, Meeting, Member, Merged
+from edge_runtime.results.fleet import Export, FleetStatus, Meeting, Member, Merged
 from edge_runtime.results.words import count
 from edge_runtime.store.changes import Change
 from edge_runtime.store.contribution import FORMER_NAMES, Contribution, Facts
@@ -36,16 +35,15 @@ class Fleet:
 
     def __init__(self, state: State, eraser: Eraser) -> None:
         self._state, self._eraser = state, eraser
-        self._journal, self._members = state.journal, state.journal.members
 
     def status(self) -> FleetStatus:
-        with self._state.turn:
-            own = self._members.membership()
+        with self._state.locked() as journal:
+            own = journal.members.membership()
             return FleetStatus(
                 device=own.device,
                 revision=own.revision,
                 has_news=own.exported != self._news(),
-                members=[self._member(each, own) for each in self._members.all().values()],
+                members=[self._member(each, own) for each in journal.members.all().values()],
                 has_forgotten=0 < own.revision <= own.erased,
                 has_left=own.has_left,
                 meeting=own.meeting,
@@ -57,100 +55,89 @@ class Fleet:
     def merge(self, contributions: Sequence[bytes], automatic: bool = False) -> list[Merged | str]:
         """One commit, and unless `automatic` one step of undo. One that is refused gives the reason in its place."""
         state, outcomes, replaced = self._state, list[Merged | str](), dict[str, int]()
-        with state.changing():
-            before = self._members.membership()
+        with state.changing() as journal:
+            before = journal.members.membership()
             if automatic and before.has_left:
                 return ["This device has left the fleet."] * len(contributions)
-            known = {each.device: each for each in self._members.all().values()}
+            known = {each.device: each for each in journal.members.all().values()}
             classes = set(state.model.readout.classes)
             for data in contributions:
                 try:
                     outcomes.append(self._merge(data, known, classes, replaced))
                 except BadInput as error:
                     outcomes.append(str(error))
-            after = self._members.membership()
+            after = journal.members.membership()
             dropped = {
                 each: not now for each in after.verdicts if (now := after.has_dropped(each)) != before.has_dropped(each)
             }
-            self._follow_classes()
+            _follow_classes(self._state)
             if (replaced or dropped) and not automatic:
                 words = " and ".join(_described(known[device]) for device in list(replaced)[:3]) or "verdicts"
                 words += f" and {count(len(replaced) - 3, 'more device')}" * (len(replaced) > 3)
-                self._journal.steps.begin("fleet merge", Change(f"of {words}", contributions=replaced, dropped=dropped))
+                journal.steps.begin("fleet merge", Change(f"of {words}", contributions=replaced, dropped=dropped))
+        with state.locked():
+            state.publish(*(each for each in outcomes if isinstance(each, Merged) and each.result == "merged"))
         self._eraser.finish()
         return outcomes
 
     def set_dropped(self, device: str, dropped: bool) -> Member:
         """`device` is an id or a name. The verdict reaches the others with the next export."""
-        with self._state.turn:
-            found = [each for each in self._members.all().values() if device in (each.device, each.name)]
+        with self._state.locked() as journal:
+            found = [each for each in journal.members.all().values() if device in (each.device, each.name)]
             if not found:
                 raise NotFound(f"There is no device '{device}' in the fleet. `edge-runtime fleet` lists them.")
             if len(found) > 1:
                 raise BadInput(f"Several devices are named '{device}'. Give an id, as `edge-runtime fleet` lists them.")
-            if self._members.membership().has_dropped(found[0].device) != dropped:
+            if journal.members.membership().has_dropped(found[0].device) != dropped:
                 with self._state.changing():
-                    before = self.swap(Change(dropped={found[0].device: dropped}))
+                    before = swap_members(self._state, Change(dropped={found[0].device: dropped}))
                     step = replace(before, words=f"of {_described(found[0])}")
-                    self._journal.steps.begin("fleet drop" if dropped else "fleet admit", step)
-            return self._member(found[0], self._members.membership())
+                    journal.steps.begin("fleet drop" if dropped else "fleet admit", step)
+            return self._member(found[0], journal.members.membership())
 
     def leave(self, new_id: bool = False) -> int:
         """Erase the others' contributions, and stop sharing through a broker. Returns how many devices they were of.
 
         With `new_id` it goes on sharing, as another device.
         """
-        with self._state.changing():
-            own, devices = self._members.membership(), len(self._members.all())
+        with self._state.changing() as journal:
+            own, devices = journal.members.membership(), len(journal.members.all())
             if new_id:
                 disowned = (*own.disowned, *filter(None, [own.device]))
-                self._members.set_membership(Membership(secrets.token_hex(6), disowned=disowned))
+                journal.members.set_membership(Membership(secrets.token_hex(6), disowned=disowned))
             else:
-                self._members.set_membership(replace(own, verdicts={}, exported="", has_left=True))
+                journal.members.set_membership(replace(own, verdicts={}, exported="", has_left=True))
             if devices or (own.device and not own.has_left):
-                self._members.clear()
-                self._journal.steps.begin("fleet leave", Change(f"from {count(devices, 'device')}"))
-                self._journal.settings.owe(Erasure())
+                journal.members.clear()
+                journal.steps.begin("fleet leave", Change(f"from {count(devices, 'device')}"))
+                journal.settings.owe(Erasure())
         self._eraser.finish()
         return devices
 
     def join(self) -> None:
         """Share through a broker again, after `leave`."""
-        with self._state.turn:
-            if (own := self._members.membership()).has_left:
-                self._members.set_membership(replace(own, has_left=False))
+        with self._state.locked() as journal:
+            if (own := journal.members.membership()).has_left:
+                journal.members.set_membership(replace(own, has_left=False))
 
     def note_meeting(self, meeting: Meeting | None) -> None:
         """A broker is about to retain this device's contribution, or with None no longer does."""
-        with self._state.turn:
-            if (own := self._members.membership()).meeting != meeting:
-                self._members.set_membership(replace(own, meeting=meeting))
+        with self._state.locked() as journal:
+            if (own := journal.members.membership()).meeting != meeting:
+                journal.members.set_membership(replace(own, meeting=meeting))
 
     def hear_of(self, revision: int) -> bool:
         """The fleet knows this revision of this very device. False if only a copy of the state can have made it."""
-        with self._state.turn:
-            own = self._members.membership()
+        with self._state.locked() as journal:
+            own = journal.members.membership()
             if revision <= own.revision:
                 return True
             # The next export overtakes it. After a restore that is due at once, since the fleet is out of date.
             if own.restored:
-                self._members.set_membership(replace(own, revision=revision, exported="", restored=False))
+                journal.members.set_membership(replace(own, revision=revision, exported="", restored=False))
             elif revision > own.heard:
-                self._members.set_membership(replace(own, heard=revision))
+                journal.members.set_membership(replace(own, heard=revision))
             return own.restored
-
-    def swap(self, change: Change) -> Change:
-        """Put a step's contributions and verdicts in force, and return those before. The caller holds the lock."""
-        own = self._members.membership()
-        displaced = Change(
-            contributions={device: self._members.put_back(device, id_) for device, id_ in change.contributions.items()},
-            dropped={device: own.has_dropped(device) for device in change.dropped},
-        )
-        for device, dropped in change.dropped.items():
-            own = own.judging(device, dropped)
-        self._members.set_membership(own)
-        self._follow_classes()
-        return displaced
 
     def _member(self, facts: Facts, own: Membership) -> Member:
         is_other = facts.fingerprint != self._state.encoder.spec.fingerprint
@@ -158,33 +145,34 @@ class Fleet:
         return Member(facts.device, facts.name, facts.revision, examples, own.has_dropped(facts.device), is_other)
 
     def _news(self) -> str:
-        position, window = self._journal.position(), self._journal.settings.window()
+        position, window = self._state.journal.position(), self._state.journal.settings.window()
         return f"{self._state.encoder.spec.fingerprint} {position.number} {position.stamp} {window} with a sample"
 
     def _first_id(self) -> str:
         """The same again if a backup from before joining is restored here, and another on a cloned card."""
-        seed = self._journal.settings.get("seed", str) or secrets.token_hex()
+        seed = self._state.journal.settings.get("seed", str) or secrets.token_hex()
         return hashlib.sha256(f"{seed} {uuid.getnode()} {self._state.folder.resolve()!a}".encode()).hexdigest()[:12]
 
     def _export(self, name: str) -> Export:
-        state, selection = self._state, self._journal.selection
-        with state.turn:
-            model, own = state.model, self._members.membership()
+        state = self._state
+        with state.locked() as journal:
+            selection = journal.selection
+            model, own = state.model, journal.members.membership()
             if not own.device or own.exported != self._news():
                 # By the clock as well, for a state folder that was copied back by hand.
                 revision = max(own.revision + 1, own.heard + 1, time.time_ns() // 1_000_000)
                 own = replace(own, device=own.device or self._first_id(), revision=revision, exported=self._news())
-                self._members.set_membership(own)
-            held, prior = selection.held(model.cutoffs), model.encoder.prior()
+                journal.members.set_membership(own)
+            held, head = selection.held(model.cutoffs), state.network.new_head(STANDARD)
             counts = dict(sorted(Counter(held.values()).items()))
-            shares = {} if prior else quotas(counts, SAMPLE)  # An adopted head is not calibrated.
+            shares = quotas(counts, SAMPLE) if head.is_calibrated_on_examples else {}
             lots = {
                 id_: lot for each, share in shares.items() for lot, id_ in selection.drawn(each, share, model.cutoffs)
             }
-            heard = {each.device: each.revision for each in self._members.all().values()}
+            heard = {each.device: each.revision for each in journal.members.all().values()}
         sample, spec = {id_: held.pop(id_) for id_ in lots}, model.encoder.spec
         rest = dict(sorted(Counter(held.values()).items()))
-        summary = new_head(spec, prior, STANDARD).summarise(rest, state.blocks(model, held, STANDARD))
+        summary = head.summarise(rest, state.blocks(model, held, STANDARD))
         rows = [np.zeros((0, spec.dimensions)), *(block for block, _ in state.blocks(model, sample, STANDARD))]
         facts = Facts(
             device=str(own.device),
@@ -193,12 +181,12 @@ class Fleet:
             backbone=spec.name[:255],
             fingerprint=spec.fingerprint,
             dimensions=spec.dimensions,
-            counts=summary.counts if prior else counts,
+            counts=dict.fromkeys(spec.adopted, 0) | counts,
             verdicts=own.verdicts,
             heard=heard,
             erased=own.erased,
             formerly=_former_names(model, list(counts)),
-            has_sample=not prior,
+            has_sample=head.is_calibrated_on_examples,
             sample=[(label, lots[id_]) for id_, label in sample.items()],
         )
         contribution = Contribution(facts, summary, np.concatenate(rows, dtype=np.float32))
@@ -206,13 +194,13 @@ class Fleet:
 
     def _merge(self, data: bytes, known: dict[str, Facts], classes: set[str], replaced: dict[str, int]) -> Merged:
         contribution = Contribution.decode(data)
-        facts, own = contribution.facts, self._members.membership()
+        facts, own = contribution.facts, self._state.journal.members.membership()
         self._check(contribution)
         held, is_own = known.get(facts.device), facts.device == own.device
         if not self.hear_of(facts.revision if is_own else facts.heard.get(str(own.device), 0)) and is_own:
             raise BadInput(f"'{facts.name}' {COPIED}")
         result = "own" if is_own else "unchanged" if held and held.revision >= facts.revision else "merged"
-        own = (before := self._members.membership()).hearing(facts.verdicts)
+        own = (before := self._state.journal.members.membership()).hearing(facts.verdicts)
         if max(len(own.verdicts), len(known) + (result == "merged" and not held)) > MAX_DEVICES:
             raise BadInput(f"A fleet has {MAX_DEVICES:,} devices at most. Split it into several.")
         if result == "merged":
@@ -220,28 +208,16 @@ class Fleet:
                 raise BadInput(f"With '{facts.name}' there would be more than {MAX_CLASSES:,} classes.")
             has_forgotten = facts.erased > (held.erased if held else 0)
             if not (held and has_forgotten):  # No budget keeps a forget from arriving.
-                self._journal.require_room(len(data))
+                self._state.journal.require_room(len(data))
             if has_forgotten:
-                self._journal.settings.owe(Erasure(contributions={facts.device: facts.erased}))
-            replaced.setdefault(facts.device, self._members.put(contribution, data))
+                self._state.journal.settings.owe(Erasure(contributions={facts.device: facts.erased}))
+            replaced.setdefault(facts.device, self._state.journal.members.put(contribution, data))
             known[facts.device] = facts
             classes.update(facts.counts)
         if own != before:
-            self._members.set_membership(own)
+            self._state.journal.members.set_membership(own)
         result = "dropped" if result == "merged" and own.has_dropped(facts.device) else result
         return Merged(facts.device, facts.name, facts.revision, contribution.examples, result)
-
-    def _follow_classes(self) -> None:
-        """Number the fleet's classes. One that all its teachers have renamed keeps its number."""
-        settings, foreign = self._journal.settings, self._members.counts()
-        classes = settings.classes()
-        for name, former in self._members.former_names().items():
-            for old in sorted(former) if name in foreign and name not in classes.by_name else ():
-                is_vacant = old not in foreign and old not in self._state.encoder.spec.adopted
-                if old in classes.by_name and is_vacant and not self._journal.examples(old, limit=1):
-                    classes, _ = classes.moved(old, name, merging=False)
-                    break
-        settings.set_classes(classes.including(foreign))
 
     def _check(self, contribution: Contribution) -> None:
         facts, summary, spec = contribution.facts, contribution.summary, self._state.encoder.spec
@@ -250,14 +226,37 @@ class Fleet:
                 f"'{facts.name}' uses another backbone ('{facts.backbone}') than this device ('{spec.name}'). "
                 "A fleet shares one: move either with `edge-runtime refit --backbone`."
             )
-        # Products that any true examples have: 1ᵀ1 = n, and for the centred head YᵀY = diag(counts) and ‖x‖ ≤ 1.
-        total, errors = summary.examples, [np.square(summary.ones).sum() - summary.examples]
-        if not spec.adopted:
-            targets, counts = summary.targets(list(summary.counts)), np.array(list(summary.counts.values()))
-            errors += [*(summary.ones @ targets - counts), *(np.square(targets).sum(axis=0) - counts)]
-            errors += [max(np.square(summary.features).sum() - total, 0), np.count_nonzero(counts == 0) * (total + 1)]
-        if np.abs(errors).max() > 1e-9 * total:
+        if not self._state.replica.could_come_from_examples(summary):
             raise BadInput(f"The numbers from '{facts.name}' cannot come from examples. Export it again.")
+
+
+def swap_members(state: State, change: Change) -> Change:
+    """Put a step's contributions and verdicts in force, and return those before. The caller holds the lock."""
+    own = state.journal.members.membership()
+    displaced = Change(
+        contributions={
+            device: state.journal.members.put_back(device, id_) for device, id_ in change.contributions.items()
+        },
+        dropped={device: own.has_dropped(device) for device in change.dropped},
+    )
+    for device, dropped in change.dropped.items():
+        own = own.judging(device, dropped)
+    state.journal.members.set_membership(own)
+    _follow_classes(state)
+    return displaced
+
+
+def _follow_classes(state: State) -> None:
+    """Number the fleet's classes. One that all its teachers have renamed keeps its number."""
+    settings, foreign = state.journal.settings, state.journal.members.counts()
+    classes = settings.classes()
+    for name, former in state.journal.members.former_names().items():
+        for old in sorted(former) if name in foreign and name not in classes.by_name else ():
+            is_vacant = old not in foreign and old not in state.encoder.spec.adopted
+            if old in classes.by_name and is_vacant and not state.journal.examples(old, limit=1):
+                classes, _ = classes.moved(old, name, merging=False)
+                break
+    settings.set_classes(classes.including(foreign))
 
 
 def _former_names(model: Snapshot, present: list[str]) -> dict[str, list[str]]:

@@ -2,10 +2,10 @@
 
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
+from edge_runtime.backbones.embedding import Embedding, FeatureSpace
 from edge_runtime.errors import NotFound
 from edge_runtime.head.config import STANDARD
 from edge_runtime.head.examples import unit_rows
@@ -13,8 +13,7 @@ from edge_runtime.learner.replay import BLOCK
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.learner.state import State
 from edge_runtime.lsq.layout import Array
-from edge_runtime.region import Region
-from edge_runtime.store.records import Embedding
+from edge_runtime.results.answers import Neighbour
 
 # All features would take 286 MB for 50,000 examples. A random projection to this size takes 19 MB, and
 # keeps distances well enough to choose the candidates, which are then compared exactly.
@@ -22,20 +21,12 @@ _SKETCH = 96
 _CANDIDATES = 400
 
 
-@dataclass(frozen=True, slots=True)
-class Neighbour:
-    id: int
-    label: str
-    similarity: float
-    """The cosine of the two feature vectors."""
-
-
 class Neighbours:
-    """It takes the journal's `turn` only briefly, so that a first search holds up no label."""
+    """A search among the stored examples. It locks the state only briefly, so that a first search holds up no label."""
 
     def __init__(self, state: State) -> None:
-        self._state, self._journal, self._turn, self._searching = state, state.journal, state.turn, threading.Lock()
-        self._sketched: tuple[object, Region] | None = None
+        self._state, self._searching = state, threading.Lock()
+        self._sketched: FeatureSpace | None = None
         self._ids, self._sketches = np.zeros(0, np.int64), np.zeros((0, _SKETCH), np.float32)
 
     def nearest(self, embedding: Embedding, count: int) -> list[Neighbour]:
@@ -45,18 +36,18 @@ class Neighbours:
             raise NotFound("That frame is from before the region or the backbone changed. Ask about a newer one.")
         (query,) = unit_rows(features[:width], width)
         with self._searching:
-            if self._sketched != (way := (model.encoder, model.region)):  # The stored features have changed.
-                self._sketched, self._ids, self._sketches = way, self._ids[:0], self._sketches[:0]
+            if self._sketched != model.space:  # The stored features have changed.
+                self._sketched, self._ids, self._sketches = model.space, self._ids[:0], self._sketches[:0]
                 self._projection = np.random.default_rng(0).standard_normal((width, _SKETCH))
             self._sketch_new_examples(model)
             target = (query @ self._projection).astype(np.float32)
             distances = np.einsum("ij,ij->i", self._sketches, self._sketches) - 2 * (self._sketches @ target)
             ranked = self._ids[np.argsort(distances)]
         labels: dict[int, str] = {}
-        with self._turn, self._journal.database.reading():
+        with self._state.locked() as journal, journal.database.reading():
             for id_ in map(int, ranked):
                 with suppress(NotFound):  # Forgotten since it was sketched.
-                    if label := self._journal.labels([id_])[id_]:
+                    if label := journal.labels([id_])[id_]:
                         labels[id_] = label
                 if len(labels) == _CANDIDATES:
                     break
@@ -70,8 +61,8 @@ class Neighbours:
     def _sketch_new_examples(self, model: Snapshot) -> None:
         ids, sketches = [self._ids], [self._sketches]
         while True:
-            with self._turn:
-                if not (block := self._journal.selection.after(int(ids[-1].max(initial=0)), BLOCK)):
+            with self._state.locked() as journal:
+                if not (block := journal.selection.after(int(ids[-1].max(initial=0)), BLOCK)):
                     break
                 rows = self._features(model, block)
             ids.append(np.array(block))

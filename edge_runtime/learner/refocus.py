@@ -3,28 +3,27 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from edge_runtime.backbones.backbone import Features
+from edge_runtime.backbones.embedding import Features, FeatureSpace
+from edge_runtime.backbones.encoder import Encoder
 from edge_runtime.errors import EdgeRuntimeError, NotFound, StateBusy
 from edge_runtime.learner.state import State
-from edge_runtime.learner.state_encoder import StateEncoder
 from edge_runtime.region import Region
-from edge_runtime.store.records import FeatureSpace
 
 _BLOCK = 64
 
 
 class SecondLook:
-    """Stores features for another feature space beside the one in use. No answer changes until the caller commits the change."""
+    """Stores features for another region or backbone. No answer changes until the caller commits that change."""
 
-    def __init__(self, state: State, encoder: StateEncoder, region: Region) -> None:
+    def __init__(self, state: State, encoder: Encoder, region: Region) -> None:
         self._state, self._encoder, self._before = state, encoder, state.encoder
         self._space = FeatureSpace(encoder.spec.fingerprint, region)
         self._too_coarse: set[int] = set()
 
     def add(self, looks: Iterable[tuple[int, Features]]) -> None:
-        with self._state.turn:
+        with self._state.locked() as journal:
             self._require_same_state()
-            self._state.journal.contents.add_looks(self._space, looks)
+            journal.contents.add_looks(self._space, looks)
 
     def prepare(self) -> None:
         """The bulk of the work, on all cores. The caller must not hold the lock."""
@@ -36,8 +35,8 @@ class SecondLook:
         self._look_at_the_rest(lambda frames: map(self._look, frames))
 
     def _look_at_the_rest(self, look: Callable[[list[tuple[int, bool]]], Iterable[Features | None]]) -> None:
-        with self._state.turn:
-            unseen = self._state.journal.contents.unseen(self._space)
+        with self._state.locked() as journal:
+            unseen = journal.contents.unseen(self._space)
         waiting = [each for each in unseen.items() if each[0] not in self._too_coarse]
         for start in range(0, len(waiting), _BLOCK):
             block = waiting[start : start + _BLOCK]
@@ -48,11 +47,11 @@ class SecondLook:
     def _look(self, example: tuple[int, bool]) -> Features | None:
         id_, is_frame = example
         try:
-            with self._state.turn:
-                picture = self._state.journal.pictures.read(id_)
+            with self._state.locked() as journal:
+                picture = journal.pictures.read(id_)
         except NotFound:  # Erased meanwhile.
             return None
-        return self._encoder.backbone.look_again(picture, self._space.region if is_frame else None)
+        return self._encoder.stored_features(picture, self._space.region if is_frame else None)
 
     def _require_same_state(self) -> None:
         if self._state.encoder is not self._before:
@@ -60,23 +59,22 @@ class SecondLook:
 
 
 @contextmanager
-def second_look(state: State, encoder: StateEncoder, region: Region) -> Iterator[SecondLook]:
+def second_look(state: State, encoder: Encoder, region: Region) -> Iterator[SecondLook]:
     """If the change fails, the features that were stored for it go again."""
     try:
         yield SecondLook(state, encoder, region)
     except BaseException:
-        with state.turn, suppress(EdgeRuntimeError):
-            state.journal.contents.drop_looks(keeping=[state.journal.settings.space()])
+        with state.locked() as journal, suppress(EdgeRuntimeError):
+            journal.contents.drop_looks(keeping=[journal.settings.space()])
         raise
 
 
 def move_region(state: State, region: Region, record: Callable[[Region], object]) -> None:
     """`record` gets the region before, and enters the step in the same commit."""
-    journal = state.journal
     with second_look(state, state.encoder, region) as look:
         look.prepare()
-        with state.turn:
-            with state.changing():
+        with state.locked():
+            with state.changing() as journal:
                 look.finish()
                 before = journal.settings.space()
                 record(before.region)

@@ -11,16 +11,15 @@ from pathlib import Path
 
 from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.errors import BadInput, StateBusy, StateDamaged
-from edge_runtime.head import Head
-from edge_runtime.head.adopted import AdoptedHead
-from edge_runtime.head.classifier import AdoptedClassifier, Classifier
+from edge_runtime.head.classifier import NO_SAMPLE, AnyClassifier
 from edge_runtime.head.config import HeadConfig
-from edge_runtime.head.prior import Prior
 from edge_runtime.head.simultaneous import relative_error
+from edge_runtime.head.summary import Summary
 from edge_runtime.learner.calibration import CalibrationSample
+from edge_runtime.learner.network import StateNetwork
 from edge_runtime.learner.snapshot import Snapshot
-from edge_runtime.learner.state_encoder import StateEncoder
 from edge_runtime.lsq.layout import Array
+from edge_runtime.results.status import Verification
 from edge_runtime.store import checkpoint
 from edge_runtime.store.contribution import Contribution
 from edge_runtime.store.journal import Journal
@@ -37,13 +36,6 @@ _TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, slots=True)
-class Verification:
-    ok: bool
-    relative_error: float
-    examples: int
-
-
-@dataclass(frozen=True, slots=True)
 class _Foreign:
     """What some contributions add up to."""
 
@@ -57,20 +49,20 @@ class _Foreign:
 class Replica:
     """Callers take turns, except that any thread may read `model`."""
 
-    def __init__(self, path: Path, journal: Journal, encoder: StateEncoder) -> None:
+    def __init__(self, path: Path, journal: Journal, network: StateNetwork) -> None:
         """`path` is the checkpoint's."""
-        self._path, self._journal, self._encoder, self._prior = path, journal, encoder, encoder.prior()
-        now = journal.edition(encoder.spec.fingerprint)
+        self._path, self._journal, self._network = path, journal, network
+        self._classifier: AnyClassifier | None = None
+        now = journal.edition(network.spec.fingerprint)
         self._recipe, self._cutoffs = now.recipe, dict[str, int]()
         self._edition: Edition | None = replace(now, position=Position(), window=0, contributions=())
-        if (saved := checkpoint.read(path)) and saved[0].edition.sees_like(now):
-            restore = partial(AdoptedHead.from_arrays, self._prior) if self._prior else Head.from_arrays
-            self._head = restore(saved[0].classes, saved[1])
+        self._head = network.new_head(now.recipe)
+        if (saved := checkpoint.read(path)) and saved[0].edition.has_same_rows(now):
+            self._head = self._head.from_arrays(saved[0].classes, saved[1])
             self._edition, self._cutoffs = saved[0].edition, saved[0].cutoffs
             if self._edition.position.number > now.position.number:
                 log.warning("The journal is older than the checkpoint: labels given since it was saved are gone.")
         else:
-            self._head = new_head(encoder.spec, self._prior, now.recipe)
             self._edition = None if now.position.number else self._edition
         del saved
         # A damaged history must not reach the head: it has to lead to the labels that the examples have.
@@ -102,26 +94,23 @@ class Replica:
         with journal.database.reading():
             # While the head is between two editions it has none, so an interrupted replay starts afresh.
             start, self._edition = self._edition, None
-            end = journal.edition(self._encoder.spec.fingerprint)
-            moves = self._moves(start, end) if start and start.sees_like(end) else None
+            end = journal.edition(self._network.spec.fingerprint)
+            moves = self._moves(start, end) if start and start.has_same_rows(end) else None
             if not (start and moves is not None and self._replayed(moves, start, end)):
                 self._solve(end)
             self._edition = end
             touched = {name for move in moves or () for name in (move.old, move.new) if name}
             foreign = self._foreign_of(end)
             own = Counter(self._head.counts) - foreign.counts
-            classifier: Classifier | AdoptedClassifier
-            if isinstance(self._head, Head):
-                classifier = self._sample.classifier(
-                    self._head, own + foreign.sampled, self._cutoffs, end.contributions, touched
-                )
-            else:
-                classifier = AdoptedClassifier(self._head)
+            sample = NO_SAMPLE
+            if self._head.is_calibrated_on_examples:
+                sample = self._sample.draw(own + foreign.sampled, self._cutoffs, end.contributions, touched)
+            self._classifier = self._head.classifier(sample, self._classifier)
             if self._sitting_out is None:
                 self._sitting_out = journal.sitting_out()
             self.model = Snapshot(
-                encoder=self._encoder,
-                classifier=classifier,
+                encoder=self._network.encoder,
+                classifier=self._classifier,
                 region=journal.settings.region(),
                 edition=end,
                 cutoffs=self._cutoffs,
@@ -130,6 +119,10 @@ class Replica:
                 classes=journal.settings.classes(),
                 former_names=foreign.former_names,
             )
+
+    def could_come_from_examples(self, summary: Summary) -> bool:
+        """Whether a contribution's sums are possible for this kind of head."""
+        return self._head.could_come_from_examples(summary)
 
     def rebuild(self) -> None:
         self._edition = None
@@ -172,8 +165,8 @@ class Replica:
             raise StateBusy("The state has moved to another backbone since it was opened. Try again.")
         journal.check_pages("examples")
         self._sitting_out = None
-        self._recipe, self._head = edition.recipe, new_head(self._encoder.spec, self._prior, edition.recipe)
-        self._sample = self._new_sample()
+        self._recipe, self._head = edition.recipe, self._network.new_head(edition.recipe)
+        self._sample, self._classifier = self._new_sample(), None
         self._cutoffs = journal.selection.cutoffs(edition.window, journal.counts())
         self._learn(journal.selection.held(self._cutoffs))
         self._exchange(edition.contributions, 1)
@@ -209,12 +202,12 @@ class Replica:
             if move.old is not None:
                 leaving[move.old, move.new].append(move)
         withdrawn = sorted(set(start.contributions) - set(end.contributions))
-        if leaving and isinstance(self._head, Head) and not start.contributions:
+        if leaving and not start.contributions:
             # A whole class that joins one whose examples all stay only adds up two columns.
             counts, shrinking = self._head.counts, {old for old, _ in leaving}
             for (old, new), group in list(leaving.items()):
-                if new is not None and new not in shrinking and len(group) == counts.get(old):
-                    self._head.merge(old, new)
+                is_whole = new not in shrinking and len(group) == counts.get(old)
+                if new is not None and is_whole and self._head.try_merge(old, new):
                     self._unsaved += len(leaving.pop((old, new)))
         removed = [move for group in leaving.values() for move in group]
         if len(removed) > 4 * BLOCK and len(removed) > sum(self._head.counts.values()) // 2:
@@ -258,16 +251,10 @@ class Replica:
         return Counter(self._journal.counts()) - Counter(self._journal.sitting_out())
 
     def _blocks(self, examples: Mapping[int, str]) -> Iterator[tuple[Array, list[str]]]:
-        return blocks(self._journal, self._encoder.spec, self._recipe, examples)
+        return blocks(self._journal, self._network.spec, self._recipe, examples)
 
     def _new_sample(self) -> CalibrationSample:
-        return CalibrationSample(self._journal, partial(rows_of, self._journal, self._encoder.spec, self._recipe))
-
-
-def new_head(spec: BackboneSpec, prior: Prior | None, recipe: HeadConfig) -> Head | AdoptedHead:
-    return (
-        AdoptedHead(prior) if prior else Head(recipe.inputs(spec.dimensions, spec.stages) + recipe.lift, recipe.ridge)
-    )
+        return CalibrationSample(self._journal, partial(rows_of, self._journal, self._network.spec, self._recipe))
 
 
 def rows_of(journal: Journal, spec: BackboneSpec, recipe: HeadConfig, ids: Sequence[int]) -> Array:

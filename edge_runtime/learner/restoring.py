@@ -12,9 +12,10 @@ from pathlib import Path
 from edge_runtime.errors import BackboneError, BadInput, EdgeRuntimeError, StateDamaged, StorageError
 from edge_runtime.files import make_folder, make_shared_folder, sync_folder
 from edge_runtime.learner import backup
+from edge_runtime.learner.network import StateNetwork
 from edge_runtime.learner.replay import Replica
 from edge_runtime.learner.state import State
-from edge_runtime.learner.state_encoder import StateEncoder
+from edge_runtime.results.examples import StepTaken
 from edge_runtime.results.words import count
 from edge_runtime.store.changes import Change
 from edge_runtime.store.folder import (
@@ -36,12 +37,12 @@ from edge_runtime.store.steps import Entry
 
 
 @contextmanager
-def unpacked(file: Path, folder: Path) -> Iterator[None]:
+def unpacked(file: Path, folder: Path, shown_as: object = None) -> Iterator[None]:
     """Check a backup, and lay it ready for `install`, which another process may call. Nothing in use changes."""
     try:
         make_folder(folder, 0o750)
         with scratch_folder(folder / RESTORE) as target:
-            backup.unpack(file, target)
+            backup.unpack(file, target, shown_as)
             yield
     except OSError as error:
         raise StorageError(f"{file} cannot be restored into {folder}: {error.strerror}.") from error
@@ -77,13 +78,13 @@ def reverse(state: State, entry: Entry) -> None:
 def _install(
     state: State, record: Callable[[Journal, Change | None], None], *, always_keep: bool
 ) -> tuple[int, str | None]:
-    folder, journal, ready = state.folder, state.journal, state.folder / RESTORE
+    folder, ready = state.folder, state.folder / RESTORE
     if not (ready / JOURNAL).exists():
         raise BadInput("No backup has been unpacked. Run `edge-runtime restore` again.")
     try:
         with closing(Journal(ready, writable=True)) as source:
             _try_out(state, source)
-            with state.turn:
+            with state.locked() as journal:
                 kept, place = _keep(state) if always_keep or _holds_anything(state) else (None, None)
                 try:
                     _carry_over(journal, source)
@@ -95,6 +96,8 @@ def _install(
                             (folder / kept.backup).unlink()
                         journal.pictures.sweep(overwrite=False)
                     raise
+                taken = (each for each in source.steps.take_news() if isinstance(each, StepTaken))
+                journal.steps.note(*((each.action, each.step.step) for each in taken))
                 _take_up(state)
                 return sum(journal.counts().values()), str(place) if place else None
     except OSError as error:
@@ -104,11 +107,11 @@ def _install(
 def _try_out(state: State, source: Journal) -> None:
     """All that could fail after the commit is done before it, and without the lock."""
     ready = state.folder / RESTORE
-    encoder = StateEncoder(ready, source, None, state.encoder.hardware)
-    if state.encoder.is_loaded and encoder.spec.fingerprint != state.encoder.spec.fingerprint:
-        _ = encoder.backbone
+    network = StateNetwork(ready, source, None, state.encoder.hardware)
+    if state.encoder.is_loaded and network.spec.fingerprint != state.encoder.spec.fingerprint:
+        _ = network.encoder.backbone
     try:
-        Replica(ready / CHECKPOINT, source, encoder).save()
+        Replica(ready / CHECKPOINT, source, network).save()
     except StateDamaged as error:
         raise BadInput(f"The backup cannot be restored, so nothing was changed: {error.cause}.") from error
     os.sync()  # Much quicker than a sync for each picture.
@@ -179,8 +182,8 @@ def _take_up(state: State) -> None:
         _move(ready, folder, [CHECKPOINT, *(f"{FITS}/{path.name}" for path in (ready / FITS).glob("*"))])
         journal.pictures.sweep(overwrite=False)  # They are in the copy that was kept.
     finally:
-        state.reload(StateEncoder(folder, journal, None, state.encoder.hardware))
-    state.encoder.drop_unused_graphs()
+        state.reload(StateNetwork(folder, journal, None, state.encoder.hardware))
+    state.network.drop_unused_graphs()
 
 
 def _move(source: Path, target: Path, names: list[str]) -> None:

@@ -1,21 +1,19 @@
 """The classifier of one moment: from a picture to its features, and from those to an answer."""
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from edge_runtime.backbones.backbone import Backbone, Features
+from edge_runtime.backbones.embedding import Embedding, Features, FeatureSpace
+from edge_runtime.backbones.encoder import Encoder
 from edge_runtime.head import Prediction, Readout
-from edge_runtime.head.classifier import AdoptedClassifier, Classifier
+from edge_runtime.head.classifier import AnyClassifier
 from edge_runtime.head.readout import LogitReadout
-from edge_runtime.inputs.originals import Original
-from edge_runtime.inputs.pictures import Picture, small_jpeg
-from edge_runtime.learner.state_encoder import StateEncoder
 from edge_runtime.lsq.layout import Array
 from edge_runtime.region import Region
 from edge_runtime.store.classes import Classes, Reference
-from edge_runtime.store.records import Edition, Embedding, FeatureSpace
+from edge_runtime.store.records import Edition
 from edge_runtime.store.selection import Cutoffs
 
 
@@ -23,8 +21,8 @@ from edge_runtime.store.selection import Cutoffs
 class Snapshot:
     """It never changes, so any thread may use it."""
 
-    encoder: StateEncoder
-    classifier: Classifier | AdoptedClassifier
+    encoder: Encoder
+    classifier: AnyClassifier
     region: Region
     """The part of a camera's frames that it knows."""
     edition: Edition
@@ -41,16 +39,9 @@ class Snapshot:
         return self.classifier.readout
 
     @property
-    def backbone(self) -> Backbone:
-        return self.encoder.backbone
-
-    @property
     def space(self) -> FeatureSpace:
-        return FeatureSpace(self.encoder.spec.fingerprint, self.region)
-
-    def sees_like(self, other: "Snapshot") -> bool:
-        """Whether both give a frame the same features."""
-        return self.encoder is other.encoder and self.region == other.region
+        """Equal for two snapshots exactly if frames and stored examples have the same features in both."""
+        return FeatureSpace(self.encoder.spec.fingerprint, self.region, self.encoder.serial)
 
     def follow(self, reference: Reference) -> str:
         """The name that a class has now, after any renames and merges, here or on the devices that taught it."""
@@ -59,17 +50,11 @@ class Snapshot:
             return name
         return next((heir for heir, former in self.former_names.items() if name in former), name)
 
-    def look_at_frame(self, frame: Picture, jpeg: Callable[[], bytes]) -> Embedding:
-        """`frame` may be reduced as far as the region allows. `jpeg` gives all of it, to be stored."""
-        view = self.backbone.view(frame, self.region)
-        original = Original(small_jpeg(view.image), jpeg)
-        return Embedding(view.digest, self.backbone.features(view), original, view.seen_by, "camera", self.region)
-
     def features_of(self, embedding: Embedding) -> Features | None:
         """Looks again if the backbone or the region has changed since. None if the picture has too little detail."""
         if self.space.gave(embedding):
             return embedding.features
-        return self.backbone.look_again(embedding.original.picture(), embedding.region and self.region)
+        return self.encoder.stored_features(embedding.original.picture(), embedding.region and self.region)
 
     def encode(self, features: ArrayLike) -> Array:
         """From the backbone's features to the head's."""

@@ -1,21 +1,27 @@
-"""An open state: its journal, the head that follows it, and the turn that callers take at both."""
+"""An open state: its journal, the head that follows it, and the lock on both."""
 
 import logging
 import shutil
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from edge_runtime.backbones.backbone import default_threads
+from edge_runtime.backbones.choice import Choice, Prepared
+from edge_runtime.backbones.encoder import Encoder, Hardware
 from edge_runtime.errors import EdgeRuntimeError, NotFound, StorageError
 from edge_runtime.head.config import HeadConfig
+from edge_runtime.learner.network import StateNetwork
 from edge_runtime.learner.replay import Replica, blocks
 from edge_runtime.learner.snapshot import Snapshot
-from edge_runtime.learner.state_encoder import Choice, Hardware, Prepared, StateEncoder
 from edge_runtime.lsq.layout import Array
+from edge_runtime.results.examples import StepTaken, Taught
+from edge_runtime.results.fleet import Merged
+from edge_runtime.results.status import Refitted
 from edge_runtime.store import tally
 from edge_runtime.store.folder import CHECKPOINT, JOURNAL, REFIT, clear_leftovers, writer_lock
 from edge_runtime.store.journal import Journal
@@ -28,13 +34,33 @@ _Result = TypeVar("_Result")
 _LONGEST_WAIT = 0.25
 
 
+News = Taught | StepTaken | Refitted | Merged
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """What a subscriber hears once a change is on flash and in the model."""
+
+    news: Sequence[News]
+    forgotten: frozenset[int] = frozenset()
+    """The ids of the examples that it erased."""
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether it did anything but give labels."""
+        return any(isinstance(each, StepTaken) for each in self.news)
+
+
 class State:
-    """Whoever touches `journal` or `replica` holds `turn`. `model` needs none."""
+    """One open state folder. It alone has the lock: `journal` works only inside `locked` or `changing`.
+
+    Thread-safe. `model` needs no lock.
+    """
 
     def __init__(self, folder: Path, backbone: Choice | None, hardware: Hardware, read_only: bool) -> None:
-        self.folder, self.read_only, self.turn = folder, read_only, threading.RLock()
-        self.subscribers: list[Callable[[], None]] = []
-        self.forget_subscribers: list[Callable[[frozenset[int]], None]] = []
+        self.folder, self.read_only, self._lock = folder, read_only, threading.RLock()
+        self._holder: int | None = None
+        self.subscribers: list[Callable[[Commit], None]] = []
         self.stop_refit: Callable[[], None] | None = None
         """Set while a refit runs. Whatever makes its work void calls this first."""
         self.usage = 0, 0
@@ -49,20 +75,41 @@ class State:
             self.last_words = stack.enter_context(ExitStack())  # Once the journal is closed, and under the lock.
             self._tallied = tally.read(folder)
             was_killed = not read_only and any(path.stat().st_size for path in folder.glob(f"{JOURNAL}-wal"))
-            self.journal = Journal(folder, writable=not read_only)
+            self._journal = Journal(folder, writable=not read_only)
             stack.callback(self._close_journal)
-            self.journal.require_tallied(self._tallied)
-            self.encoder = StateEncoder(folder, self.journal, backbone, hardware)
+            self._journal.require_tallied(self._tallied)
+            self.network = StateNetwork(folder, self._journal, backbone, hardware)
             if not read_only:
                 shutil.rmtree(folder / REFIT, ignore_errors=True)
                 # A full disk must not stop the predictions. But a choice that is not kept must not pass for made.
                 with suppress(*([] if isinstance(backbone, Prepared) else [StorageError])):
-                    self.encoder.store()
-                self.journal.pictures.has_strays |= clear_leftovers(folder) or was_killed
+                    self.network.store()
+                self._journal.pictures.has_strays |= clear_leftovers(folder) or was_killed
                 stack.callback(self.save, even_if_early=True)
             self._measure()
             self.workers = stack.enter_context(ThreadPoolExecutor(default_threads(), "learner"))
             self.close = stack.pop_all().close
+
+    @contextmanager
+    def locked(self) -> Iterator[Journal]:
+        """Hold the lock, so that no other thread reads or changes the journal. It may be nested."""
+        with self._lock:
+            outer, self._holder = self._holder, threading.get_ident()
+            try:
+                yield self._journal
+            finally:
+                self._holder = outer
+
+    @property
+    def journal(self) -> Journal:
+        """The journal, for code that is called with the lock held."""
+        assert self._holder == threading.get_ident(), "the journal was used without the state's lock"
+        return self._journal
+
+    @property
+    def encoder(self) -> Encoder:
+        """Today's backbone."""
+        return self.network.encoder
 
     @property
     def is_loaded(self) -> bool:
@@ -71,8 +118,8 @@ class State:
     @property
     def replica(self) -> Replica:
         if self._replica is None:
-            with self.turn:
-                self._replica = self._replica or Replica(self.folder / CHECKPOINT, self.journal, self.encoder)
+            with self.locked():
+                self._replica = self._replica or Replica(self.folder / CHECKPOINT, self.journal, self.network)
         return self._replica
 
     @property
@@ -81,17 +128,19 @@ class State:
         return self.replica.model
 
     @contextmanager
-    def changing(self, receipt: str | None = None, durable: Callable[[], None] | None = None) -> Iterator[None]:
-        """The journal commits first. Only then does the head follow, and get published.
+    def changing(
+        self, receipt: str | None = None, durable: Callable[[], None] | None = None, forgotten: Collection[int] = ()
+    ) -> Iterator[Journal]:
+        """One change, under the lock. The journal commits first. Only then does the head follow, and get published.
 
         `durable` is called between the two. From then on, whoever asks for the model gets the new one.
         """
-        with self.turn:
+        with self.locked():
             replica = self.replica
             if not self.read_only:
-                self.encoder.store()
+                self.network.store()
             with self.journal.database.writing():
-                yield
+                yield self.journal
                 if receipt:
                     self.journal.add_receipt(receipt)
             try:
@@ -104,18 +153,18 @@ class State:
             if self._tallied != (number := replica.model.edition.position.number):
                 tally.write(self.folder, number)
                 self._tallied = number
-            self._publish()
+            self.publish(forgotten=forgotten)
 
-    def reload(self, encoder: StateEncoder) -> None:
+    def reload(self, network: StateNetwork) -> None:
         """Start again from the checkpoint and the journal. The old model answers until that is done."""
-        with self.turn:
-            self.encoder, self._tallied = encoder, 0
+        with self.locked():
+            self.network, self._tallied = network, 0
             try:
-                self._replica = Replica(self.folder / CHECKPOINT, self.journal, encoder)
+                self._replica = Replica(self.folder / CHECKPOINT, self.journal, network)
             except BaseException:
                 self._replica = None  # The old head must never follow the new journal.
                 raise
-            self._publish()
+            self.publish()
 
     def void_refit(self) -> None:
         if stop := self.stop_refit:
@@ -124,11 +173,11 @@ class State:
     def blocks(
         self, model: Snapshot, examples: Mapping[int, str], recipe: HeadConfig
     ) -> Iterator[tuple[Array, list[str]]]:
-        """For work inside `at_leisure`. The turn is held only while a block is read."""
-        source = blocks(self.journal, model.encoder.spec, recipe, examples)
+        """For work inside `at_leisure`. The lock is held only while a block is read."""
+        source = blocks(self._journal, model.encoder.spec, recipe, examples)
         while True:
-            with self.turn:
-                if not model.sees_like(self.model):
+            with self.locked():
+                if model.space != self.model.space:
                     raise NotFound("The examples have been looked at again meanwhile.")
                 if (block := next(source, None)) is None:
                     return
@@ -138,11 +187,11 @@ class State:
         """Long work beside the labels. If its examples are erased under it, it runs again and they wait."""
         with suppress(NotFound):
             return work()
-        with self.turn:
+        with self.locked():
             return work()
 
     def save(self, *, even_if_early: bool = False) -> None:
-        with self.turn:
+        with self.locked():
             replica = self._replica
             try:
                 if replica and (replica.has_unsaved if even_if_early else replica.is_due):
@@ -160,18 +209,20 @@ class State:
         self._measure()
 
     def _measure(self) -> None:
-        budget, self.picture_bytes = self.journal.settings.budget(), self.journal.pictures.size()
-        self.usage = self.journal.size() if budget else 0, budget
+        budget, self.picture_bytes = self._journal.settings.budget(), self._journal.pictures.size()
+        self.usage = self._journal.size() if budget else 0, budget
 
-    def _publish(self) -> None:
+    def publish(self, *news: News, forgotten: Collection[int] = ()) -> None:
+        """Tell the subscribers what the journal has committed, and these `news` besides. The caller holds the lock."""
         self._measure()
+        commit = Commit([*self.journal.steps.take_news(), *news], frozenset(forgotten))
         for subscriber in self.subscribers:
-            subscriber()
+            subscriber(commit)
         # In the background, so that the acknowledgement does not wait for it.
         if self.replica.is_due or self.journal.pictures.has_strays:
             with suppress(RuntimeError):  # Another thread is closing, and saves as it does.
                 self.workers.submit(self.save)
 
     def _close_journal(self) -> None:
-        with self.turn:
+        with self.locked():
             self.journal.close()

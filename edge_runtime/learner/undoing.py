@@ -3,51 +3,55 @@
 from dataclasses import replace
 
 from edge_runtime.learner import restoring
-from edge_runtime.learner.fleet import Fleet
+from edge_runtime.learner.fleet import swap_members
 from edge_runtime.learner.refit.refitter import Refitter
 from edge_runtime.learner.refocus import move_region
 from edge_runtime.learner.state import State
+from edge_runtime.results.examples import Step
 from edge_runtime.store.changes import Change
-from edge_runtime.store.steps import Entry, Step
+from edge_runtime.store.spots import SpotList
+from edge_runtime.store.steps import Entry
 
 
 class Undoer:
     """Walks back and forth along the steps. Both ways swap in what the step holds. Thread-safe."""
 
-    def __init__(self, state: State, refitter: Refitter, fleet: Fleet) -> None:
-        self._state, self._refitter, self._fleet, self._steps = state, refitter, fleet, state.journal.steps
+    def __init__(self, state: State, refitter: Refitter) -> None:
+        self._state, self._refitter = state, refitter
 
     def undo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
-        with self._state.turn:
-            entry = self._steps.to_undo(step, presses_only=presses_only)
+        with self._state.locked() as journal:
+            entry = journal.steps.to_undo(step, presses_only=presses_only)
             is_done = self._swap_at_once(entry, receipt)
         return self._finish(entry, is_done)
 
     def redo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
-        with self._state.turn:
-            entry = self._steps.to_redo(step, presses_only=presses_only)
+        with self._state.locked() as journal:
+            entry = journal.steps.to_redo(step, presses_only=presses_only)
             is_done = self._swap_at_once(entry, receipt)
         return self._finish(entry, is_done)
 
     def _swap_at_once(self, entry: Entry, receipt: str | None) -> bool:
         """False for a step that takes long, and must not hold up the presses."""
-        journal, kind, change = self._state.journal, entry.step.kind, entry.change
+        kind, change = entry.step.kind, entry.change
         if change.region or change.tuned or change.backup:
             return False
-        with self._state.changing(receipt):
+        with self._state.changing(receipt) as journal:
             if kind in ("window", "budget"):
-                self._steps.flip(entry.step, Change(number=journal.settings.get(kind, int) or 0))
+                journal.steps.flip(entry.step, Change(number=journal.settings.get(kind, int) or 0))
                 journal.settings.set(kind, change.number)
             elif change.contributions or change.dropped:
-                self._steps.flip(entry.step, self._fleet.swap(change))
+                journal.steps.flip(entry.step, swap_members(self._state, change))
+            elif change.spots:
+                journal.steps.flip(entry.step, Change(spots=SpotList(self._state.folder).set_removed(change.spots)))
             else:
                 journal.reverse(entry)
         return True
 
     def _finish(self, entry: Entry, is_done: bool) -> Step:
         def record(displaced: Change) -> None:
-            self._steps.require_next(entry)
-            self._steps.flip(entry.step, displaced)
+            self._state.journal.steps.require_next(entry)
+            self._state.journal.steps.flip(entry.step, displaced)
 
         if region := entry.change.region:
             move_region(self._state, region, lambda before: record(Change(region=before)))

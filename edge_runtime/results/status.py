@@ -1,9 +1,9 @@
-"""What `status` and `link` tell, on the command line and over HTTP alike. It needs no NumPy."""
+"""What commands say about a state as a whole, and about the daemon."""
 
 from dataclasses import dataclass
 
 from edge_runtime.region import Region
-from edge_runtime.results.reports import Prediction, Readiness
+from edge_runtime.results.answers import Prediction, Readiness
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +41,14 @@ class Health:
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class Status:
+    """All that `status` shows of one spot."""
+
     state: str
+    spot: str
     examples: int
     classes: dict[str, int]
+    """The stored examples, a fleet's included."""
     numbers: dict[str, int]
     sitting_out: dict[str, int]
     """The examples of each class whose pictures have too little detail for this region and backbone."""
@@ -61,7 +65,7 @@ class Summary:
     budget: int | None
     fleet_devices: int
     fleet_examples: int
-    readiness: Readiness
+    readiness: Readiness | None
     daemon: Health | None
 
 
@@ -70,3 +74,21 @@ class SignInLink:
     url: str
     minutes: int
     local_only: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Refitted:
+    swapped: bool
+    reason: str
+    backbone: str
+    recipe: str
+    before: float | None
+    after: float | None
+    """The estimated accuracy of the old model and of the one that now runs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    ok: bool
+    relative_error: float
+    examples: int

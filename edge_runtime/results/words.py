@@ -1,4 +1,7 @@
-"""Numbers as people read them in a sentence."""
+"""Numbers and names as people read them in a sentence."""
+
+import difflib
+from collections.abc import Collection
 
 
 def count(number: int, thing: str) -> str:
@@ -7,3 +10,9 @@ def count(number: int, thing: str) -> str:
 
 def megabytes(size: int) -> str:
     return f"{size / 1e6:,.1f} MB"
+
+
+def nearest(word: str, choices: Collection[str]) -> str:
+    spellings = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word.casefold(), spellings, n=1, cutoff=0)
+    return f" Did you mean '{spellings[close[0]]}'?" if close else ""

@@ -1,18 +1,12 @@
 """What a step changes beside labels. It holds the side that is not in force, so undo and redo both just swap it in."""
 
-from typing import Literal
-
 from msgspec import Struct
 
 from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.head.config import HeadConfig
 from edge_runtime.region import Region
+from edge_runtime.results.examples import Kind
 from edge_runtime.store.classes import Identity
-
-LabelKind = Literal["teach", "press", "relabel", "rename", "merge", "remove", "forget"]
-SettingKind = Literal["region", "window", "budget", "refit", "rollback", "restore"]
-FleetKind = Literal["fleet merge", "fleet drop", "fleet admit", "fleet leave"]
-Kind = Literal[LabelKind, SettingKind, FleetKind]
 
 
 class Former(Struct, frozen=True):
@@ -43,6 +37,8 @@ class Change(Struct, frozen=True, omit_defaults=True):
     contributions: dict[str, int] = {}
     """For each device of the fleet, its contribution's id, or 0 for none."""
     dropped: dict[str, bool] = {}
+    spots: dict[str, bool] = {}
+    """Whether each is removed."""
     backup: str | None = None
     """The file in the state folder that holds the other state."""
 

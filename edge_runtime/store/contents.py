@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.backbones.backbone import Features
+from edge_runtime.backbones.embedding import Embedding, Features, FeatureSpace, region_text
 from edge_runtime.store.database import Database
 from edge_runtime.store.pictures import Pictures
-from edge_runtime.store.records import Embedding, FeatureSpace, no_example, region_text
+from edge_runtime.store.records import no_example
 from edge_runtime.store.seals import is_intact, sealed_features
 from edge_runtime.store.settings import StoredSettings
 
@@ -24,7 +24,7 @@ _UNSEEN = f"SELECT id FROM origins WHERE NOT ({_FITS}) AND id NOT IN (SELECT id 
 
 
 class Contents:
-    """A second look never replaces the first, so an example counts exactly as before when its region and backbone come back."""
+    """The features of the examples. A second look never replaces the ones that an example was taught with."""
 
     def __init__(self, database: Database, settings: StoredSettings, pictures: Pictures) -> None:
         self._database, self._settings, self._pictures = database, settings, pictures

@@ -30,6 +30,8 @@ DAMAGED = "damaged-*"
 BACKUPS = "backups.note"
 SOCKET = "daemon.sock"
 TOKEN = "token"
+SPOTS = "spots"
+SPOT_LIST = "spots.json"
 
 _LEAST_FREE = 50_000_000
 

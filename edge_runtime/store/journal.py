@@ -5,18 +5,19 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from edge_runtime.backbones.backbone import Features
+from edge_runtime.backbones.embedding import Embedding, Features, FeatureSpace
 from edge_runtime.errors import StorageError
 from edge_runtime.head.config import STANDARD
+from edge_runtime.results.examples import Example, Kind, Taught
 from edge_runtime.results.words import count
 from edge_runtime.store import schema, traces
-from edge_runtime.store.changes import Change, Kind
+from edge_runtime.store.changes import Change
 from edge_runtime.store.contents import Contents
 from edge_runtime.store.database import Database
 from edge_runtime.store.folder import JOURNAL
 from edge_runtime.store.members import Members
 from edge_runtime.store.pictures import Pictures
-from edge_runtime.store.records import Edition, Embedding, Example, FeatureSpace, Move, Position, Taught, no_example
+from edge_runtime.store.records import Edition, Move, Position, no_example
 from edge_runtime.store.selection import Selection
 from edge_runtime.store.settings import StoredSettings
 from edge_runtime.store.steps import Entry, Steps, net_moves
@@ -106,10 +107,10 @@ class Journal:
         self,
         lessons: Iterable[tuple[Embedding, str]],
         kind: Kind,
-        command: int | None = None,
+        step: int | None = None,
         looks: Mapping[Embedding, Features | None] | None = None,
     ) -> tuple[list[Taught], int | None]:
-        """Add or move pictures, as part of the step `command` if that can still be undone. Also returns the step.
+        """Add or move pictures, as part of `step` if that can still be undone. Also returns the step.
 
         `looks` has today's features for the embeddings from before a change of region or backbone, where it can.
         """
@@ -126,15 +127,17 @@ class Journal:
                     if previous is not None:
                         db.execute("UPDATE examples SET label = ? WHERE id = ?", [label, id_])
             if moves:
-                command = self.steps.extend(command, kind, moves)
-                self._log(db, command, moves)
+                step = self.steps.extend(step, kind, moves)
+                self._log(db, step, moves)
+                self.steps.note(*(each for each in taught if each.previous != each.label))
                 self.pictures.sync()
-        return taught, command
+        return taught, step
 
     def relabel(self, moves: Sequence[Move]) -> None:
         if moves:
             with self.database.writing() as db:
                 self._apply(db, self.steps.begin("relabel"), moves)
+                self.steps.note(*(Taught(move.id, str(move.new), move.old) for move in moves))
 
     def move_class(self, name: str, new: str | None, kind: Kind) -> int:
         """Rename it, merge it into `new`, or remove it. Returns how many examples it has."""

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from edge_runtime.errors import BadInput, NotFound
 from edge_runtime.limits import MAX_DEVICES
-from edge_runtime.results.reports import Meeting
+from edge_runtime.results.fleet import Meeting
 from edge_runtime.store.contribution import Contribution, Facts, Verdicts
 from edge_runtime.store.database import Database
 from edge_runtime.store.settings import StoredSettings

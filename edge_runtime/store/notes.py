@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from edge_runtime.files import write_atomically
-from edge_runtime.results.status import Summary
+from edge_runtime.results.status import Status
 from edge_runtime.store.folder import BACKUPS, JOURNAL, NOTE
 
 _BACKUPS_NAMED = 10
@@ -21,12 +21,12 @@ class Note:
     """Its file, as it was when it was closed."""
     edition: str
     """Of the head whose readiness this is."""
-    summary: Summary
+    status: Status
 
 
-def write(folder: Path, edition: str, summary: Summary) -> None:
+def write(folder: Path, edition: str, status: Status) -> None:
     with suppress(OSError):
-        if (note := Note(_stamp(folder), edition, summary)) != read(folder):
+        if (note := Note(_stamp(folder), edition, status)) != read(folder):
             text = msgspec.json.encode(note)
             write_atomically(folder / NOTE, [b"%08x " % zlib.crc32(text), text])
 
@@ -39,11 +39,11 @@ def read(folder: Path) -> Note | None:
     return None
 
 
-def current(folder: Path) -> Summary | None:
+def current(folder: Path) -> Status | None:
     """None if anything has touched the journal since."""
     with suppress(OSError):
         if (note := read(folder)) and note.journal == _stamp(folder):
-            return replace(note.summary, state=str(folder))
+            return replace(note.status, state=str(folder))
     return None
 
 

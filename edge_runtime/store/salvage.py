@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from edge_runtime.backbones.embedding import region_text
 from edge_runtime.errors import BadInput, StorageError
 from edge_runtime.files import make_shared_folder, sync_folder
 from edge_runtime.inputs.originals import StoredPicture
@@ -16,7 +17,6 @@ from edge_runtime.store.contribution import Contribution
 from edge_runtime.store.folder import CHECKPOINT, DAMAGED, JOURNAL, PICTURES, SALVAGE, TALLY, scratch_folder, unused
 from edge_runtime.store.journal import Journal
 from edge_runtime.store.pictures import file_name
-from edge_runtime.store.records import region_text
 from edge_runtime.store.seals import is_intact
 from edge_runtime.store.traces import erase_examples
 

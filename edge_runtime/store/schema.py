@@ -10,11 +10,11 @@ from contextlib import closing, suppress
 
 import msgspec
 
+from edge_runtime.backbones.embedding import region_text
 from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.region import WHOLE, Region
 from edge_runtime.store.changes import Change
 from edge_runtime.store.classes import Classes
-from edge_runtime.store.records import region_text
 from edge_runtime.store.seals import read_setting, sealed_json, write_setting
 from edge_runtime.store.traces import Erasure, erase_examples, traces_of
 

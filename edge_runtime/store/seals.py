@@ -6,7 +6,7 @@ import zlib
 import msgspec
 import numpy as np
 
-from edge_runtime.backbones.backbone import Features
+from edge_runtime.backbones.embedding import Features
 
 
 def is_intact(checksum: int, blob: object) -> bool:

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import msgspec
 
+from edge_runtime.backbones.embedding import FeatureSpace
 from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.head.config import STANDARD, HeadConfig
 from edge_runtime.region import WHOLE, Region
 from edge_runtime.store.changes import Former
 from edge_runtime.store.classes import Classes
 from edge_runtime.store.database import Database
-from edge_runtime.store.records import FeatureSpace
 from edge_runtime.store.seals import read_setting, write_setting
 from edge_runtime.store.traces import Erasure
 

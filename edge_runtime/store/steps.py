@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 import msgspec
 
 from edge_runtime.errors import BadInput, WrongStep
+from edge_runtime.results.examples import Kind, Step, StepTaken, Taught
 from edge_runtime.results.words import count
-from edge_runtime.store.changes import NO_CHANGE, Change, Kind
+from edge_runtime.store.changes import NO_CHANGE, Change
 from edge_runtime.store.database import Database
 from edge_runtime.store.records import Move
 from edge_runtime.store.seals import is_intact, sealed_json
@@ -32,24 +33,6 @@ _WHY_FINAL = {
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
-    """One change by a person, which an undo takes back whole."""
-
-    step: int
-    kind: Kind
-    examples: int
-    """How many had their label changed."""
-    classes: dict[str, int]
-    """The labels that the step gave them."""
-    previous: dict[str, int]
-    """The labels that they had before, where they had any."""
-    description: str
-    undone: bool
-    final: bool
-    """It cannot be taken back."""
-
-
-@dataclass(frozen=True, slots=True)
 class Entry:
     """A step, with what it takes to undo or redo it."""
 
@@ -62,6 +45,24 @@ class Entry:
 class Steps:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._news: list[Taught | tuple[Literal["made", "undone", "redone"], int]] = []
+
+    def note(self, *news: Taught | tuple[Literal["made", "undone", "redone"], int]) -> None:
+        """Remember what the open transaction does, unless it fails: labels that it gives, and steps by their ids."""
+        self._news += news
+        self._database.on_rollback(self._news.clear)
+
+    def take_news(self) -> list[Taught | StepTaken]:
+        """What has been committed since the last call."""
+        noted, news = self._news.copy(), list[Taught | StepTaken]()
+        self._news.clear()
+        for each in noted:
+            if isinstance(each, Taught):
+                news.append(each)
+                continue
+            with self._database.reading() as db:
+                news += [StepTaken(each[0], entry.step) for entry in self._entries(db, f"WHERE id = {each[1]:d}")]
+        return news
 
     def begin(self, kind: Kind, change: Change = NO_CHANGE, *, id_: int | None = None) -> int:
         """A new step. What was undone can no longer be redone."""
@@ -69,7 +70,10 @@ class Steps:
             self.drop_undone()
             first = self._database.value("SELECT max(number) FROM changes") + 1
             row = [id_, kind, first, *sealed_json(change)]
-            return int(db.execute("INSERT INTO steps VALUES (?, ?, ?, 0, ?, ?)", row).lastrowid or 0)
+            new = int(db.execute("INSERT INTO steps VALUES (?, ?, ?, 0, ?, ?)", row).lastrowid or 0)
+            if kind not in ("teach", "press", "relabel") and not id_:  # Those tell each label by itself.
+                self.note(("made", new))
+        return new
 
     def drop_undone(self) -> None:
         with self._database.writing() as db:
@@ -151,6 +155,7 @@ class Steps:
             change = msgspec.structs.replace(displaced, words=self._change(step.step).words)
             row = [not step.undone, *sealed_json(change), step.step]
             db.execute("UPDATE steps SET undone = ?, checksum = ?, change = ? WHERE id = ?", row)
+            self.note(("redone" if step.undone else "undone", step.step))
 
     def changes(self, *kinds: Kind) -> list[Change]:
         """Of the steps of these kinds, newest first."""

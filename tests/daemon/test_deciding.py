@@ -20,7 +20,7 @@ from edge_runtime.errors import BadInput
 from edge_runtime.head import Prediction
 from edge_runtime.inputs.cameras import Frame
 from edge_runtime.inputs.originals import Original
-from edge_runtime.store.records import Embedding
+from edge_runtime.backbones.embedding import Embedding
 from firmware_bridge.panel import Display, Mood, Pulse
 from testbed.samples import photographs, washers
 

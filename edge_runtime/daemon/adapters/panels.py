@@ -5,9 +5,9 @@ from difflib import get_close_matches
 
 from msgspec.structs import asdict
 
-from edge_runtime.daemon.config.loading import nearest
 from edge_runtime.daemon.config.settings import Settings
 from edge_runtime.errors import BadInput
+from edge_runtime.results.words import nearest
 from firmware_bridge import gpio
 from firmware_bridge.panel import Display, Panel, Pulse
 from firmware_bridge.serial_panel import SerialPanel

@@ -1,40 +1,41 @@
-"""Reads the settings from a TOML file and from flags, and refuses those that cannot work."""
+"""Reads the settings from a TOML file and from flags, and names the nearest valid word for a mistyped one."""
 
-import difflib
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 from msgspec.structs import replace
 
-from edge_runtime.daemon.config import addresses
-from edge_runtime.daemon.config.settings import CONFIRM, UNDO, PartsMode, Settings
-from edge_runtime.errors import BadInput
+from edge_runtime.backbones.choice import is_file
+from edge_runtime.daemon.config import addresses, checks
+from edge_runtime.daemon.config.settings import CONFIRM, JOB, UNDO, FramesMode, Settings, SpotSettings
+from edge_runtime.errors import BadInput, NotFound
 from edge_runtime.inputs.cameras.choose import is_path
-from edge_runtime.learner.state_encoder import is_file
+from edge_runtime.results.spots import DEFAULT_SPOT
+from edge_runtime.results.words import nearest
+from edge_runtime.store.folder import locate
 from edge_runtime.store.records import class_name
+from edge_runtime.store.spots import SpotList, spot_name
 
 SERVICE_CONFIG = Path("/etc/edge-runtime/config.toml")
 
 MAX_BYTES = 1_000_000
 
-# The time that a decision needs, at the very least, between the picture and its output.
-_LEAST_LEAD = 0.1
+_Table = TypeVar("_Table", Settings, SpotSettings)
 
 
 def load(path: Path | None, flags: Mapping[str, Any]) -> Settings:
     """`flags` has the shape of the file, and wins over it. None is a flag that was not given."""
     tree = _merged(_read(path) if path else {}, flags)
-    if isinstance(decide := tree.get("decide"), dict):
-        decide.setdefault("mode", "frames")
+    for spot in (tree, *_tables(tree, "spots")):
+        if isinstance(decide := spot.get("decide"), dict):
+            decide.setdefault("mode", "frames")
     try:
         _check_names(tree, inspect.type_info(Settings), "")
-        settings = _with_class_names(msgspec.convert(tree, Settings, str_keys=True))
-        _check_numbers(settings)
-        _check_outputs(settings)
+        settings = _with_proper_names(msgspec.convert(tree, Settings, str_keys=True))
+        checks.check(settings)
         addresses.listening(settings.http)
         addresses.broker(settings.mqtt)
     except (BadInput, msgspec.ValidationError) as error:
@@ -43,21 +44,24 @@ def load(path: Path | None, flags: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def check_classes(settings: Settings, taught: Iterable[str]) -> None:
-    """A mistyped class on an output would let every such part through. `taught` has every name that a class has had."""
-    known = {*taught, *settings.buttons.values()} - {CONFIRM, UNDO}
-    for number, output in settings.outputs.items():
-        if strays := [name for name in output.classes if name not in known]:
-            raise BadInput(
-                f"Output {number} is for '{strays[0]}', which is neither taught nor on a button."
-                + nearest(strays[0], known)
-            )
+def for_one_spot(settings: Settings, spot: str | None) -> tuple[Settings, str | None]:
+    """The settings for a daemon that runs one spot alone, and that spot's name.
 
-
-def nearest(word: str, choices: Collection[str]) -> str:
-    spellings = {choice.casefold(): choice for choice in choices}
-    close = difflib.get_close_matches(word.casefold(), spellings, n=1, cutoff=0)
-    return f" Did you mean '{spellings[close[0]]}'?" if close else ""
+    With no `[spots]`, what the top level says of buttons, outputs and deciding is meant for that spot.
+    """
+    if spot is None:
+        return settings, None
+    if (name := spot_name(spot)) == DEFAULT_SPOT or name in settings.spots:
+        return settings, name
+    spots = SpotList(locate(settings.state))
+    if settings.spots:
+        if name not in spots.names():
+            raise NotFound(f"There is no spot '{name}'.{nearest(name, [*settings.spots, *spots.names()])}")
+        return settings, name
+    spots.start(name)
+    own = msgspec.structs.replace(settings.all_spots()[DEFAULT_SPOT], camera=None)
+    bare: dict[str, Any] = {"buttons": {}, "outputs": {}, "safe_output": None, "decide": FramesMode()}
+    return msgspec.structs.replace(settings, spots={name: own}, **bare), name
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -72,16 +76,17 @@ def _read(path: Path) -> dict[str, Any]:
     except (msgspec.DecodeError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}.") from None
     # A path in the file starts from the file's folder, wherever the daemon is started.
-    for key, names_a_path in (("source", is_path), ("backbone", is_file), ("state", bool), ("models", bool)):
-        if isinstance(value := tree.get(key), str) and "@" not in value and names_a_path(value):
-            tree[key] = str(path.parent / Path(value).expanduser())
+    for table in (tree, *_tables(tree, "cameras"), *_tables(tree, "spots")):
+        for key, names_a_path in (("source", is_path), ("backbone", is_file), ("state", bool), ("models", bool)):
+            if isinstance(value := table.get(key), str) and "@" not in value and names_a_path(value):
+                table[key] = str(path.parent / Path(value).expanduser())
+        if type(table.get("source")) is int:
+            table["source"] = str(table["source"])
     if isinstance(tree.get("mqtt"), str):  # As the flag spells it.
         tree["mqtt"] = {"url": tree["mqtt"]}
     for key, value in tree["mqtt"].items() if isinstance(tree.get("mqtt"), dict) else ():
         if key.endswith("_file") and isinstance(value, str):
             tree["mqtt"][key] = str(path.parent / Path(value).expanduser())
-    if type(tree.get("source")) is int:
-        tree["source"] = str(tree["source"])
     return tree
 
 
@@ -114,7 +119,8 @@ def _check_names(value: Any, kind: inspect.Type, where: str) -> None:
         _check_table(value, kind, where)
     elif isinstance(kind, inspect.DictType) and isinstance(value, dict):
         for key, each in value.items():
-            _check_placed(key, where)
+            if not isinstance(each, dict):  # A spot or a camera may have any name.
+                _check_placed(key, where)
             if isinstance(kind.key_type, inspect.IntType) and not key.isdecimal():
                 raise BadInput(f"'{where}{key}' must be a number, as in {where}1.")
             _check_names(each, kind.value_type, f"{where}{key}.")
@@ -141,46 +147,32 @@ def _check_word(word: object, choices: Collection[str], key: str) -> None:
         raise BadInput(f"'{key}' is one of {', '.join(choices)}, not '{word}'.{nearest(str(word), choices)}")
 
 
-def _with_class_names(settings: Settings) -> Settings:
-    buttons = {number: class_name(text) for number, text in settings.buttons.items()}
+def _with_proper_names(settings: Settings) -> Settings:
+    cameras = {spot_name(name, "camera"): each for name, each in settings.cameras.items()}
+    spots = {
+        spot_name(name): replace(
+            _with_class_names(each, f"spots.{name}."),
+            camera=each.camera and spot_name(each.camera, "camera"),
+            job=[spot_name(job, "job") for job in each.jobs],
+        )
+        for name, each in settings.spots.items()
+    }
+    return replace(_with_class_names(settings, ""), cameras=cameras, spots=spots)
+
+
+def _with_class_names(table: _Table, where: str) -> _Table:
+    buttons = {number: class_name(text) for number, text in table.buttons.items()}
     for number, text in buttons.items():
-        if text.startswith(":"):
-            _check_word(text, (CONFIRM, UNDO), f"buttons.{number}")
+        if text.startswith(":") and not text.startswith(f"{JOB} "):
+            _check_word(text, (CONFIRM, UNDO, f"{JOB} NAME"), f"{where}buttons.{number}")
     outputs = {
         number: replace(output, classes=list(map(class_name, output.classes)))
-        for number, output in settings.outputs.items()
+        for number, output in table.outputs.items()
     }
-    return replace(settings, buttons=buttons, outputs=outputs)
+    return replace(table, buttons=buttons, outputs=outputs)
 
 
-def _check_numbers(settings: Settings) -> None:
-    gpio = settings.gpio
-    lines = Counter([*gpio.buttons, *gpio.lights, *gpio.outputs, *([gpio.trigger] if gpio.trigger else [])])
-    if twice := [line for line, count in lines.items() if count > 1]:
-        raise BadInput(f"The line {twice[0]} has two jobs. Give each its own line.")
-    if strays := [line for line in gpio.inverted if line not in lines]:
-        raise BadInput(f"The inverted line {strays[0]} has no job.{nearest(strays[0], lines)}")
-    for line, number in (gpio.buttons | gpio.lights).items():
-        if number not in settings.buttons:
-            raise BadInput(f"{line} belongs to button {number}, which has no class. Add --button {number}=NAME.")
-    for line, number in gpio.outputs.items():
-        if number not in settings.outputs:
-            raise BadInput(f"{line} is output {number}, which has no table [outputs.{number}].")
-
-
-def _check_outputs(settings: Settings) -> None:
-    if (safe := settings.safe_output) and safe not in settings.outputs:
-        raise BadInput(f"safe_output is {safe}, which has no table [outputs.{safe}].")
-    for number in settings.outputs:
-        if not settings.serial and number not in settings.gpio.outputs.values():
-            raise BadInput(f"Output {number} is not wired. Give it a line in gpio.outputs, or set serial.")
-    parts = settings.decide
-    if not isinstance(parts, PartsMode):
-        return
-    if parts.trigger == "sensor" and not (settings.serial or settings.gpio.trigger):
-        raise BadInput("Nothing would trigger a part. Set gpio.trigger or serial, or decide.trigger = 'motion'.")
-    if settings.outputs and settings.safe_output is None:
-        raise BadInput("Set safe_output to the output for unknown and late parts, or to 0 to let them pass.")
-    for number, output in settings.outputs.items():
-        if output.delay < parts.look_after + _LEAST_LEAD:
-            raise BadInput(f"The delay of output {number} must be {_LEAST_LEAD} s or more above decide.look_after.")
+def _tables(tree: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    """The named tables under a key, as far as they are tables."""
+    tables = tree.get(key)
+    return [each for each in tables.values() if isinstance(each, dict)] if isinstance(tables, dict) else []

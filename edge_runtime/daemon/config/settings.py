@@ -3,11 +3,13 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import asdict, replace
 
 from edge_runtime.inputs.cameras import CameraOptions
+from edge_runtime.results.spots import DEFAULT_SPOT
 from firmware_bridge.panel import MAX_NUMBER
 
-CONFIRM, UNDO = ":confirm", ":undo"
+CONFIRM, UNDO, JOB = ":confirm", ":undo", ":job"
 
 Number = Annotated[int, Meta(ge=1, le=MAX_NUMBER)]
 Seconds = Annotated[float, Meta(ge=0, le=3600)]
@@ -28,6 +30,8 @@ class StateMode(Struct, frozen=True, tag="state", tag_field="mode"):
 
 class PartsMode(Struct, frozen=True, tag="parts", tag_field="mode"):
     trigger: Literal["sensor", "motion"] = "sensor"
+    follows: str | None = None
+    """Judge the parts that this other spot's motion triggers."""
     look_after: Annotated[float, Meta(ge=0, le=60)] = 0.0
     label_within: Seconds = 5.0
     belt: Literal["horizontal", "vertical"] = "horizontal"
@@ -75,7 +79,56 @@ class RefitSettings(Struct, frozen=True):
     after: Annotated[float, Meta(ge=0.1, le=86400)] = 60.0
 
 
+class CameraSettings(CameraOptions, frozen=True):
+    """A table under `[cameras]`."""
+
+    source: str = ""
+
+
+class SpotSettings(Struct, frozen=True):
+    """A table under `[spots]`, or for the default spot the same keys at the top level."""
+
+    camera: str | None = None
+    job: str | list[str] = []
+    backbone: str | None = None
+    safe_output: Annotated[int, Meta(ge=0, le=MAX_NUMBER)] | None = None
+    buttons: dict[Number, str] = {}
+    outputs: dict[Number, Output] = {}
+    decide: FramesMode | StateMode | PartsMode | VisitsMode = field(default_factory=FramesMode)
+
+    @property
+    def mode(self) -> str:
+        """The name of its way to decide."""
+        return str(self.decide.__struct_config__.tag)
+
+    @property
+    def jobs(self) -> list[str]:
+        """The jobs that it runs in, or none if it always runs."""
+        return [self.job] if isinstance(self.job, str) else self.job
+
+    @property
+    def class_buttons(self) -> dict[int, str]:
+        """The buttons that teach a class."""
+        return {number: name for number, name in self.buttons.items() if not name.startswith(":")}
+
+    @property
+    def safe_outputs(self) -> frozenset[int]:
+        """The safe output, or none."""
+        return frozenset([self.safe_output] if self.safe_output else [])
+
+    @property
+    def triggers_by_motion(self) -> bool:
+        """Whether it finds parts in its own picture."""
+        return isinstance(self.decide, PartsMode) and self.decide.trigger == "motion" and not self.decide.follows
+
+    def runs_in(self, job: str | None) -> bool:
+        """Whether it runs while this job is chosen."""
+        return not self.jobs or job in self.jobs
+
+
 class Settings(Struct, frozen=True):
+    """The whole configuration."""
+
     source: str | None = None
     serial: str | None = None
     http: str | None = None
@@ -93,7 +146,41 @@ class Settings(Struct, frozen=True):
     refit: RefitSettings = field(default_factory=RefitSettings)
     camera: CameraOptions = field(default_factory=CameraOptions)
     decide: FramesMode | StateMode | PartsMode | VisitsMode = field(default_factory=FramesMode)
+    cameras: dict[str, CameraSettings] = {}
+    spots: dict[str, SpotSettings] = {}
 
     @property
-    def mode(self) -> str:
-        return str(self.decide.__struct_config__.tag)
+    def all_cameras(self) -> dict[str, CameraSettings]:
+        """The named cameras, after the default one if there is a `source`."""
+        default = {DEFAULT_SPOT: CameraSettings(**asdict(self.camera), source=self.source)} if self.source else {}
+        return default | self.cameras
+
+    def all_spots(self, *, has_source: bool = False) -> dict[str, SpotSettings]:
+        """The default spot and the named ones. Where there is one camera, a named spot with none is on that."""
+        default = SpotSettings(
+            camera=DEFAULT_SPOT if self.source or has_source else None,
+            safe_output=self.safe_output,
+            buttons=self.buttons,
+            outputs=self.outputs,
+            decide=self.decide,
+        )
+        only = next(iter(self.cameras), default.camera) if len(self.all_cameras) <= 1 else None
+        return {DEFAULT_SPOT: default} | {
+            name: replace(each, camera=each.camera or only) for name, each in self.spots.items()
+        }
+
+    @property
+    def all_buttons(self) -> dict[int, str]:
+        """Every spot's buttons. One that spots share has its last meaning."""
+        return {number: name for spot in self.all_spots().values() for number, name in spot.buttons.items()}
+
+    @property
+    def all_outputs(self) -> dict[int, Output]:
+        """Every spot's outputs."""
+        return {number: output for spot in self.all_spots().values() for number, output in spot.outputs.items()}
+
+    @property
+    def job_buttons(self) -> dict[int, str]:
+        """The buttons that choose a job. They work in every job, wherever they are listed."""
+        meanings = (each for spot in self.all_spots().values() for each in spot.buttons.items())
+        return {number: name.removeprefix(JOB).strip() for number, name in meanings if name.startswith(f"{JOB} ")}

@@ -2,19 +2,18 @@
 
 import math
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 
 from edge_runtime.daemon import events
+from edge_runtime.daemon.camera import STALE
 from edge_runtime.daemon.spot.modes.decider import Showing, Subject
 from edge_runtime.daemon.spot.recent import RecentFrames
 from edge_runtime.daemon.spot.routing import Routing
 from edge_runtime.errors import BadInput
 from edge_runtime.head import Prediction
 from firmware_bridge.panel import Display, Mood
-
-# With no frame dealt with for this long, the decision is withdrawn.
-STALE = 3.0
 
 # How far back a press may reach. The firmware repeats one for this long.
 _MEMORY = 10.0
@@ -23,10 +22,15 @@ _NOTHING = Showing(None, None)
 
 
 class CurrentDecision:
-    """Any thread may call it. Times are arguments."""
+    """One spot's decision, with its lights and held outputs. Thread-safe. Times are arguments."""
 
     def __init__(
-        self, routing: Routing, show: Callable[[Display], None], emit: events.Emit, recent: RecentFrames, now: float
+        self,
+        routing: Routing,
+        show: Callable[[Display | None], None],
+        emit: events.Emit,
+        recent: RecentFrames,
+        now: float,
     ) -> None:
         self.routing, self._show, self._emit, self._recent = routing, show, emit, recent
         self._lock = threading.Lock()
@@ -37,6 +41,8 @@ class CurrentDecision:
         self._told: tuple[str | None, str | None] | None = None
         self.changes = 0
         """Rises when the decision changes, or is made again. Another frame with the same answer is neither."""
+        self.is_idle = False
+        """The spot belongs to a job that is not chosen, so it shows nothing and switches nothing."""
         self.available = False
         self.problem: str | None = None
         self._update(now)
@@ -50,7 +56,7 @@ class CurrentDecision:
         with self._lock:
             if now - frame_at > STALE or frame_at <= self._lost_at:
                 return
-            self._fresh_at = frame_at
+            self._fresh_at, showing = frame_at, None if self.is_idle else showing
             if showing:
                 self._record(showing, now)
             if not self.available:
@@ -72,6 +78,17 @@ class CurrentDecision:
                 self.changes += 1
                 self._recent.changes.announce()
             self._update(now)
+
+    def set_idle(self, is_idle: bool) -> None:
+        """Withdraw the decision until the spot's job is chosen again, or end that."""
+        with self._lock:
+            if is_idle != self.is_idle:
+                now = time.monotonic()
+                self.is_idle, self._told = is_idle, None
+                self._record(_NOTHING, now)
+                self.changes += 1
+                self._recent.changes.announce()
+                self._update(now)
 
     def lose(self, reason: str, now: float) -> None:
         with self._lock:
@@ -97,6 +114,8 @@ class CurrentDecision:
         return showing.subject, showing.prediction
 
     def require_available(self) -> None:
+        if self.is_idle:
+            raise BadInput("the spot's job is not chosen")
         if not self.available:
             raise BadInput("the camera is unavailable")
 
@@ -118,7 +137,9 @@ class CurrentDecision:
 
     def _update(self, now: float) -> None:
         routing, showing = self.routing, self.showing
-        if not self.available:
+        if self.is_idle:
+            display = None
+        elif not self.available:
             # On a belt the safe output is pulsed for each part instead.
             display = Display(outputs=frozenset() if routing.settings.mode == "parts" else routing.outputs_for(None))
         elif not showing.prediction or now > showing.until:

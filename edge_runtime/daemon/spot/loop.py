@@ -1,94 +1,108 @@
-"""The inference thread: hands the newest frames and the newest model to the decider."""
+"""A spot's turn on its camera's inference thread: hands the newest frames and the newest model to the decider."""
 
 import logging
-import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
-from edge_runtime.daemon.config import settings as modes
+from edge_runtime.daemon.camera import STALE, Camera
+from edge_runtime.daemon.config.settings import FramesMode, PartsMode, StateMode, VisitsMode
 from edge_runtime.daemon.events import Event
-from edge_runtime.daemon.sorter import Sorter
+from edge_runtime.daemon.sorter import Inspector, Miss
+from edge_runtime.daemon.spot.modes import parts
 from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing
-from edge_runtime.daemon.spot.modes.parts import PartWatcher
 from edge_runtime.daemon.spot.modes.steady import EveryFrame, SteadyState
 from edge_runtime.daemon.spot.modes.visits import VisitWatcher
 from edge_runtime.daemon.spot.routing import Routing
 from edge_runtime.daemon.spot.spot import Spot
-from edge_runtime.errors import BadInput
+from edge_runtime.errors import BadInput, EdgeRuntimeError
 from edge_runtime.inputs.cameras import Frame
+from edge_runtime.inputs.cameras.decoder import FrameDecoder
 
 log = logging.getLogger(__name__)
 
+_NO_FRAMES = "it sends no frames"
 
-class FrameLoop:
-    def __init__(self, spot: Spot, take: Callable[[], Sequence[Frame]], sorter: Sorter) -> None:
-        self._spot, self._learner, self._current = spot, spot.learner, spot.current
-        self._take, self._sorter = take, sorter
-        self._mode, self._timed = spot.settings.decide, spot.metrics.inference.measure
-        self._classifier = FrameClassifier(self._current.routing.model, self._timed)
+
+class SpotLoop:
+    """A camera's viewer for one spot. A failure here makes this spot unavailable, and no other."""
+
+    def __init__(self, spot: Spot, camera: Camera, inspector: Inspector | None) -> None:
+        self._spot, self._camera, self._inspector, self._current = spot, camera, inspector, spot.current
+        self._model, self._was_idle = spot.current.routing.model, False
         self._decider = self._new_decider()
-        self._frame_at = 0.0
-        self._awake, self._stopped = threading.Event(), False
-        self.busy_since: float | None = None
-        self.problem = "it sends no frames"
-        """Why nothing is being decided, if nothing is."""
+        self._frame_at, self._problem = 0.0, _NO_FRAMES
+        self.backlog = parts.BACKLOG if inspector else 1
 
-    def wake(self) -> None:
-        self._awake.set()
+    def take(self, frames: Sequence[Frame], decoder: FrameDecoder) -> None:
+        """Decide on the frames since the last call."""
+        try:
+            self._step(frames, decoder)
+            self._problem = _NO_FRAMES
+        except BadInput as error:
+            self._problem = f"its frames cannot be used ({error})"
+        except EdgeRuntimeError as error:
+            self._problem = str(error)
 
-    def stop(self) -> None:
-        self._stopped = True
-        self.wake()
+    def tidy(self) -> None:
+        """Hold the recent frames within their memory."""
+        self._spot.recent.trim()
 
-    def run(self) -> None:
-        while self._awake.wait() and not self._stopped:
-            self._awake.clear()
-            self.busy_since = time.monotonic()
-            try:
-                self._turn(self._take())
-                if self._classifier.keep_frames():
-                    self._spot.recent.trim()
-                self.problem = "it sends no frames"
-            except BadInput as error:
-                self.problem = f"its frames cannot be used ({error})"
-            self.busy_since = None
+    def lose(self, reason: str) -> None:
+        """Withdraw the decision."""
+        self._current.lose(reason, time.monotonic())
 
-    def _turn(self, frames: Sequence[Frame]) -> None:
-        model, old = self._learner.model, self._classifier.model
+    def supervise(self, now: float) -> None:
+        """From another thread: withdraw the decision if frames have stopped, or this thread is stuck."""
+        is_stuck = now - (self._camera.busy_since or now) > STALE / 2
+        self._current.check("inference is stuck" if is_stuck else f"{self._camera.source.name}: {self._problem}", now)
+
+    def why_silent(self) -> Miss:
+        """Why a part has no verdict from this spot in time."""
+        return "late" if self._current.available and self._camera.busy_since else "unavailable"
+
+    def _step(self, frames: Sequence[Frame], decoder: FrameDecoder) -> None:
+        model, old, is_idle = self._spot.learner.model, self._model, self._current.is_idle
+        classifier = FrameClassifier(model, decoder, self._spot.metrics.inference.measure)
         if model is not old:
-            self._classifier = FrameClassifier(model, self._timed)
+            self._model = model
             self._reroute(Routing(self._spot.settings, model))
-        if not model.sees_like(old) or not self._current.available:
+        # On a belt an idle spot goes on collecting frames, for the parts in flight and the first of its job.
+        is_resuming, self._was_idle = self._was_idle and not self._inspector, is_idle
+        if model.space != old.space or not self._current.available or is_resuming:
             self._decider = self._new_decider()  # What it remembers is about another scene.
         elif model is not old:
-            self._present(self._decider.reconsider(self._classifier, time.monotonic()), self._frame_at)
+            self._present(self._decider.reconsider(classifier, time.monotonic()), self._frame_at)
         frame_at = frames[-1].at if frames else self._frame_at
-        self._present(self._decider.step(frames, self._classifier, time.monotonic()), frame_at)
+        if self._inspector or not is_idle:
+            self._present(self._decider.step(frames, classifier, time.monotonic()), frame_at)
         self._frame_at = frame_at
         self._current.present(None, frame_at, time.monotonic())
 
     def _reroute(self, routing: Routing) -> None:
         """Before the new model's first answer, which may have a new name."""
         if routing.problem and routing.problem != self._current.routing.problem:
-            log.warning("%s.", routing.problem)
-        self._current.routing = self._sorter.routing = routing
+            log.warning("%s%s.", self._spot.prefix, routing.problem)
+        self._current.routing = routing
+        if self._inspector:
+            self._inspector.routing = routing
 
     def _present(self, results: Iterable[Showing | Event], frame_at: float) -> None:
         for result in results:
             if isinstance(result, Showing):
                 self._current.present(result, frame_at, time.monotonic())
                 if result.subject and result.prediction:
-                    self._spot.notice(result.subject, result.prediction, self._classifier.model, is_look=result.is_new)
+                    self._spot.notice(result.subject, result.prediction, self._model, is_look=result.is_new)
             else:
                 self._spot.emit(result)
 
     def _new_decider(self) -> Decider:
-        match self._mode:
-            case modes.FramesMode():
-                return EveryFrame(self._mode)
-            case modes.StateMode():
-                return SteadyState(self._mode)
-            case modes.PartsMode():
-                return PartWatcher(self._mode, self._sorter)
-            case modes.VisitsMode():
-                return VisitWatcher(self._mode)
+        match mode := self._spot.settings.decide:
+            case FramesMode():
+                return EveryFrame(mode)
+            case StateMode():
+                return SteadyState(mode)
+            case VisitsMode():
+                return VisitWatcher(mode)
+            case PartsMode():
+                assert self._inspector
+                return parts.PartWatcher(self._inspector, lambda: self._current.is_idle)

@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from edge_runtime.daemon.spot.modes.decider import Subject
@@ -25,11 +26,20 @@ class Changes:
     def __init__(self) -> None:
         self.revision = time.time_ns() // 1000  # Unlike any from before a restart.
         self.closed = False
-        self._subscribers: list[Callable[[], None]] = []
+        self._subscribers: set[Callable[[], None]] = set()
 
     def subscribe(self, changed: Callable[[], None]) -> None:
-        """`changed` must not wait for anything."""
-        self._subscribers.append(changed)
+        """Have `changed` called after each change. It must not wait for anything."""
+        self._subscribers.add(changed)
+
+    @contextmanager
+    def subscribed(self, changed: Callable[[], None]) -> Iterator[None]:
+        """As `subscribe`, for the length of a block."""
+        self.subscribe(changed)
+        try:
+            yield
+        finally:
+            self._subscribers.discard(changed)
 
     def close(self) -> None:
         """Nobody should wait any longer."""
@@ -38,7 +48,7 @@ class Changes:
 
     def announce(self) -> None:
         self.revision += 1
-        for subscriber in self._subscribers:
+        for subscriber in self._subscribers.copy():
             subscriber()
 
 

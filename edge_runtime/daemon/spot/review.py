@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edge_runtime.backbones.embedding import FeatureSpace
 from edge_runtime.daemon.spot.modes.decider import Subject
 from edge_runtime.head import Prediction
 from edge_runtime.head.examples import unit_rows
@@ -48,13 +49,13 @@ class ReviewQueue:
         self._lock = threading.Lock()
         self._groups: list[Group] = []
         self._dismissed: list[Array] = []
-        self._seeing: tuple[object, object] | None = None
+        self._seeing: FeatureSpace | None = None
 
     def offer(self, subject: Subject, prediction: Prediction, model: Snapshot) -> None:
         value, width = worth(prediction, model.readout.counts), model.encoder.spec.dimensions
         with self._lock:
             self._refresh(model, 1)  # One at a time, so that no frame waits for them all.
-            if not value or subject.example or subject.embedding.seen_by != model.encoder.spec.fingerprint:
+            if not value or subject.example or not model.space.gave(subject.embedding):
                 return
             rows = unit_rows(subject.features[:width], width)
             if any(float(row @ rows[0]) >= _ALIKE for row in self._dismissed):
@@ -99,8 +100,8 @@ class ReviewQueue:
                 self._dismissed = [*self._dismissed[1 - GROUPS :], group.rows[0]]
 
     def _refresh(self, model: Snapshot, most: int) -> None:
-        if self._seeing != (way := (model.encoder, model.region)):
-            self._seeing, self._groups, self._dismissed = way, [], []
+        if self._seeing != model.space:
+            self._seeing, self._groups, self._dismissed = model.space, [], []
         self._groups = [group for group in self._groups if not group.subjects[0].example]
         stale = [place for place, group in enumerate(self._groups) if group.judged_by is not model.edition][:most]
         answers = model.predict_all([self._groups[place].subjects[0].features for place in stale])

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from edge_runtime.daemon.config.settings import CONFIRM, UNDO, Settings
+from edge_runtime.daemon.config.settings import SpotSettings
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.store.classes import Reference
 
 
-def places(settings: Settings) -> dict[str, list[str]]:
+def places(settings: SpotSettings) -> dict[str, list[str]]:
     """The class names that the configuration gives each place."""
-    buttons = {f"button {n}": [name] for n, name in settings.buttons.items() if name not in (CONFIRM, UNDO)}
+    buttons = {f"button {n}": [name] for n, name in settings.class_buttons.items()}
     return buttons | {f"output {n}": output.classes for n, output in settings.outputs.items()}
 
 
@@ -19,13 +19,13 @@ def places(settings: Settings) -> dict[str, list[str]]:
 class Routing:
     """The configuration as one model understands it. Immutable."""
 
-    settings: Settings
+    settings: SpotSettings
     model: Snapshot
 
     @cached_property
     def buttons(self) -> dict[int, Reference]:
         """Those that teach a class."""
-        named = ((number, name) for number, name in self.settings.buttons.items() if name not in (CONFIRM, UNDO))
+        named = self.settings.class_buttons.items()
         return {number: self._reference(f"button {number}", name) for number, name in named}
 
     @cached_property

@@ -1,81 +1,100 @@
-"""All that buttons, HTTP and MQTT can ask of the daemon. Each of them only translates."""
+"""All that buttons, HTTP and MQTT can ask of one spot. Each of them only translates."""
 
 import os
 import shutil
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Protocol
 
+import msgspec
+
 from edge_runtime.daemon import events
-from edge_runtime.daemon.config.settings import Settings
-from edge_runtime.daemon.metrics import Metrics
+from edge_runtime.daemon.camera import Camera
+from edge_runtime.daemon.config.settings import SpotSettings
+from edge_runtime.daemon.metrics import SpotMetrics
 from edge_runtime.daemon.spot.current import CurrentDecision
 from edge_runtime.daemon.spot.drift import DriftWatch
 from edge_runtime.daemon.spot.modes.decider import Subject
 from edge_runtime.daemon.spot.recent import RecentFrames
 from edge_runtime.daemon.spot.routing import Routing
 from edge_runtime.errors import NotFound
-from edge_runtime.head import Prediction
-from edge_runtime.inputs.cameras import Capture
-from edge_runtime.inputs.pictures import small_jpeg
 from edge_runtime.learner.learner import Learner
 from edge_runtime.learner.snapshot import Snapshot
-from edge_runtime.learner.state_encoder import Prepared
-from edge_runtime.results.reports import Refitted
-from edge_runtime.results.status import Drift, Health, Storage, Summary
-from edge_runtime.store.changes import Kind
+from edge_runtime.learner.state import Commit
+from edge_runtime.results.answers import Prediction
+from edge_runtime.results.examples import Kind, Taught
+from edge_runtime.results.spots import DEFAULT_SPOT
+from edge_runtime.results.status import Drift, Health, Status, Storage
 from edge_runtime.store.classes import Reference
 from edge_runtime.store.folder import storage_problem
-from edge_runtime.store.records import Taught
-from edge_runtime.store.steps import Step
+from firmware_bridge.panel import Display
+
+_PRESSES_REMEMBERED = 100
 
 
 class Device(Protocol):
+    """Something attached, such as a panel or a broker."""
+
     name: str
 
     @property
-    def problem(self) -> str | None: ...
+    def problem(self) -> str | None:
+        """Why it does not work, if it does not."""
 
 
 class Spot:
-    """Any thread may call it."""
+    """One watched region with its classes and latest decision. Thread-safe."""
 
     def __init__(
         self,
         learner: Learner,
-        settings: Settings,
-        current: CurrentDecision,
-        recent: RecentFrames,
-        metrics: Metrics,
-        capture: Capture | None,
+        settings: SpotSettings,
+        camera: Camera | None,
+        metrics: SpotMetrics,
+        show: Callable[[Display | None], None],
         emit: events.Emit,
     ) -> None:
-        self.learner, self.settings, self.current, self.recent = learner, settings, current, recent
-        self.metrics, self.emit, self._capture = metrics, emit, capture
+        self.name, self.learner, self.settings, self.camera, self.metrics = (
+            learner.spot,
+            learner,
+            settings,
+            camera,
+            metrics,
+        )
+        self._emit, self._started = emit, time.monotonic()
+        self.prefix = "" if self.name == DEFAULT_SPOT else f"{self.name}: "
+        """Begins a line of the log about it."""
+        self.recent, self.drift = RecentFrames(), DriftWatch(self._announce_drift)
+        self.current = CurrentDecision(Routing(settings, learner.model), show, self.emit, self.recent, self._started)
         self.devices: list[Device] = []
-        self.drift = DriftWatch(self._announce_drift)
-        self._started = time.monotonic()
+        self.is_removed = False
+        """Set before its adapters stop, if it will not be back."""
+        self.pressed_at: dict[int, float] = {}
+        """When the latest presses were stored, by their steps, for an undo button that several spots share."""
+        learner.subscribe(self._committed)
 
-    @property
-    def has_camera(self) -> bool:
-        return self._capture is not None
+    def emit(self, event: events.Event) -> None:
+        """Send an event about this spot."""
+        self._emit(msgspec.structs.replace(event, spot=self.name))
 
     def classes(self) -> dict[str, int]:
-        """Those that were taught, and those that only have a button so far."""
+        """The classes that were taught, and those that only have a button so far."""
         model = self.learner.model
         waiting = [*Routing(self.settings, model).button_classes.values(), *model.sitting_out]
         return dict(sorted((dict.fromkeys(waiting, 0) | model.readout.counts).items()))
 
-    def look(self, picture: bytes, source: str = "") -> Subject:
+    def embed(self, picture: bytes, source: str = "") -> Subject:
+        """Run the backbone on a picture that another program has sent."""
         with self.metrics.inference.measure():
-            return Subject(self.learner.look(picture, source))
+            return Subject(self.learner.embed(picture, source))
 
     def predict(self, picture: bytes) -> tuple[Subject, Prediction]:
-        """It joins the recent decisions, where it can be corrected."""
-        subject, model = self.look(picture), self.learner.model
+        """Classify a picture. It joins the recent decisions, where it can be corrected."""
+        subject, model = self.embed(picture), self.learner.model
         while not model.space.gave(subject.embedding):  # A refit has just moved to another backbone.
-            subject, model = self.look(picture), self.learner.model
+            subject, model = self.embed(picture), self.learner.model
         prediction = model.predict(subject.features)
         self.recent.add(subject, prediction, model.classes, is_news=True)
         self.notice(subject, prediction, model, is_look=True)
@@ -87,15 +106,10 @@ class Spot:
         self.recent.trim()
 
     def notice(self, subject: Subject, prediction: Prediction, model: Snapshot, *, is_look: bool) -> None:
-        """A decision may be worth a label, or a sign of drift."""
+        """Offer a decision to the review queue, and count it towards drift if it is a new look."""
         self.recent.review.offer(subject, prediction, model)
         if is_look:
             self.drift.look(prediction)
-
-    def refit(self, backbone: Prepared | None = None, *, automatic: bool = False) -> Refitted:
-        done = self.learner.refitter.refit(backbone, automatic=automatic)
-        self.emit(events.Refit(done.swapped, done.reason, done.recipe))
-        return done
 
     def label(
         self,
@@ -106,57 +120,64 @@ class Spot:
         receipt: str | None = None,
         acknowledge: Callable[[Taught], None] | None = None,
     ) -> tuple[list[Taught], int | None]:
-        """All of them in one commit, or none."""
+        """Teach frames, parts or visits: all of them in one commit, or none."""
         model, embeddings = self.learner.model, [each.to_label() for each in subjects]
         answers = [model.follow(each.answer) if each.answer else None for each in subjects]
         with self.metrics.learning.measure():
             all_taught, step = self.learner.teach_embeddings(embeddings, label, kind, step, receipt, acknowledge)
+        if step:
+            self.pressed_at = dict([*self.pressed_at.items(), (step, time.monotonic())][-_PRESSES_REMEMBERED:])
         for subject, answer, taught in zip(subjects, answers, all_taught, strict=True):
             subject.example = taught.id
             if taught.previous is None and answer not in (None, taught.label) and taught.label in model.readout.counts:
                 self.drift.corrected()
-            if taught.previous != taught.label:
-                self.emit(events.Learned(taught.id, taught.label, taught.previous))
         return all_taught, step
-
-    def undo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
-        return self._tell(events.Undone, self.learner.undo(step, presses_only=presses_only, receipt=receipt))
-
-    def redo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
-        return self._tell(events.Redone, self.learner.redo(step, presses_only=presses_only, receipt=receipt))
 
     def preview(self) -> bytes:
         """The camera's newest frame, whether or not it was looked at."""
-        if not (self._capture and self._capture.newest and self.current.available):
-            raise NotFound("There is no camera, or it is unavailable.")
-        return small_jpeg(self._capture.newest.render((360, 360)))
+        if not self.camera:
+            raise NotFound("This spot has no camera.")
+        return self.camera.preview()
 
-    def summary(self) -> Summary:
-        return self.learner.summary(self.health())
+    @property
+    def problem(self) -> str | None:
+        """Why its camera gives no decisions, if it has one and does not."""
+        return None if self.current.available or not self.camera else self.current.problem or "no frame yet"
+
+    def status(self) -> Status:
+        """All that `status` shows."""
+        return replace(self.learner.status(with_readiness=True), daemon=self.health())
 
     def health(self) -> Health:
-        devices = {device.name: device.problem for device in self.devices}
+        """How its devices, storage and timings are doing."""
+        devices = {self.camera.source.name: self.problem} if self.camera else {}
+        devices |= {device.name: device.problem for device in self.devices}
         if self.settings.outputs:
             devices["outputs"] = Routing(self.settings, self.learner.model).problem
-        if self._capture:
-            problem = None if self.current.available else self.current.problem or "no frame yet"
-            devices = {self._capture.source.name: problem} | devices
         folder, used = self.learner.folder, self.learner.picture_bytes
         for entry in os.scandir(folder):
             with suppress(FileNotFoundError):  # A draft that has just been renamed.
                 used += entry.stat().st_size
-        storage = Storage(
-            used, shutil.disk_usage(folder).free, storage_problem(folder) or self.learner.budget_problem()
-        )
-        timings = {"inference": self.metrics.inference.median, "learning": self.metrics.learning.median}
-        uptime = time.monotonic() - self._started
+        problem = storage_problem(folder) or self.learner.budget_problem()
         return Health(
-            self.settings.mode, self.current.showing.prediction, devices, storage, timings, uptime, self.drift.drift
+            mode=self.settings.mode,
+            decision=self.current.showing.prediction,
+            devices=devices,
+            storage=Storage(used, shutil.disk_usage(folder).free, problem),
+            timings={"inference": self.metrics.inference.median, "learning": self.metrics.learning.median},
+            uptime=time.monotonic() - self._started,
+            drift=self.drift.drift,
         )
 
-    def _tell(self, event: type[events.Undone], step: Step) -> Step:
-        self.emit(event(step.step, step.kind, step.examples, step.classes, step.description))
-        return step
+    def _committed(self, commit: Commit) -> None:
+        """Every change comes by here, from whichever interface."""
+        if commit.forgotten:
+            self.recent.forget(commit.forgotten)
+        for news in commit.news:
+            self.emit(events.about(news))
+        if self.camera:
+            self.camera.wake()
+        self.recent.changes.announce()
 
     def _announce_drift(self, drift: Drift) -> None:
         self.emit(events.Drifted(drift.input, drift.corrections, str(drift)))

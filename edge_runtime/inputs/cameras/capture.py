@@ -15,9 +15,10 @@ class Capture:
     """`run` is the capture thread. It keeps the newest `backlog` frames and drops the rest."""
 
     def __init__(self, source: Source, backlog: int = 1) -> None:
-        self.source = source
+        self.source, self.backlog = source, backlog
         self.newest: Frame | None = None
-        self._frames: deque[Frame] = deque(maxlen=backlog)
+        self._frames: deque[Frame] = deque()
+        self._lock = threading.Lock()
         self._stopped = threading.Event()
 
     def run(self, arrived: Callable[[], None], lost: Callable[[str], None]) -> None:
@@ -27,7 +28,10 @@ class Capture:
                 with closing(self.source.open(self._stopped)) as renders:
                     for render in renders:
                         self.newest = Frame(time.monotonic(), render)
-                        self._frames.append(self.newest)
+                        with self._lock:
+                            self._frames.append(self.newest)
+                            while len(self._frames) > self.backlog:
+                                self._frames.popleft()
                         arrived()
                         if self._stopped.is_set():
                             return
@@ -40,7 +44,9 @@ class Capture:
 
     def take(self) -> list[Frame]:
         """The frames since the last call, oldest first."""
-        return [self._frames.popleft() for _ in range(len(self._frames))]
+        with self._lock:
+            frames, self._frames = list(self._frames), deque()
+        return frames
 
     def stop(self) -> None:
         self._stopped.set()

@@ -1,9 +1,12 @@
 """What every source of frames is."""
 
+import io
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, cached_property, partial
 from typing import Annotated
 
 import msgspec
@@ -60,14 +63,38 @@ class SourceLost(Exception):
     """Its message is safe to show."""
 
 
-class EncodedFrame:
-    """The `Render` of a frame that came as a picture file's bytes. A `still` one remembers what it has decoded."""
+class Scalable(ABC):
+    """A `Render` that can say beforehand how far it would reduce its frame."""
+
+    @abstractmethod
+    def scale(self, least: tuple[int, int]) -> int:
+        """The factor by which it reduces for this size. The same factor gives the same pixels."""
+
+    @abstractmethod
+    def __call__(self, least: tuple[int, int]) -> Image.Image:
+        """The frame as RGB."""
+
+
+class EncodedFrame(Scalable):
+    """A frame that came as a picture file's bytes. A `still` one remembers what it has decoded."""
 
     def __init__(self, data: bytes, *, still: bool = False) -> None:
-        self._decode: Render = partial(decode, data)
-        self.jpeg: Callable[[], bytes] = partial(frame_jpeg, data)
-        if still:
-            self._decode, self.jpeg = lru_cache(maxsize=2)(self._decode), lru_cache(maxsize=1)(self.jpeg)
+        self._data, self._decoded = data, dict[int, Image.Image]() if still else None
+        self.jpeg: Callable[[], bytes] = cache(partial(frame_jpeg, data)) if still else partial(frame_jpeg, data)
+
+    def scale(self, least: tuple[int, int]) -> int:
+        """A JPEG reduces by 2, 4 or 8, and no other format does."""
+        return next(factor for factor in (8, 4, 2, 1) if factor == 1 or self._shorter_side // max(least) >= factor)
 
     def __call__(self, least: tuple[int, int]) -> Image.Image:
-        return self._decode(least)
+        if self._decoded is None:
+            return decode(self._data, least)
+        if (scale := self.scale(least)) not in self._decoded:
+            self._decoded[scale] = decode(self._data, least)
+        return self._decoded[scale]
+
+    @cached_property
+    def _shorter_side(self) -> int:
+        with suppress(OSError, ValueError, Image.DecompressionBombError):  # Decoding says what is wrong with it.
+            return min(Image.open(io.BytesIO(self._data), formats=["JPEG"]).size)
+        return 0

@@ -21,6 +21,7 @@ from edge_runtime.inputs.cameras.source import (
     EncodedFrame,
     Render,
     Renders,
+    Scalable,
     SourceLost,
 )
 
@@ -118,14 +119,24 @@ def _renders(container: InputContainer) -> Iterator[tuple[float | None, Render]]
             continue
         for frame in frames:
             if isinstance(frame, av.VideoFrame) and not frame.is_corrupt:
-                yield frame.time, partial(_render, frame)
+                yield frame.time, DecodedFrame(frame)
 
 
-def _render(frame: av.VideoFrame, least: tuple[int, int]) -> Image.Image:
-    factor = max(1, min(frame.width, frame.height) // max(least))
-    small = frame.reformat(frame.width // factor, frame.height // factor, "rgb24", interpolation="AREA")
-    image = Image.fromarray(small.to_ndarray())
-    return image.rotate(frame.rotation, expand=True) if frame.rotation else image  # A phone held upright.
+class DecodedFrame(Scalable):
+    """A frame of a video, still in its own colour space."""
+
+    def __init__(self, frame: av.VideoFrame) -> None:
+        self._frame = frame
+
+    def scale(self, least: tuple[int, int]) -> int:
+        """Any whole factor."""
+        return max(1, min(self._frame.width, self._frame.height) // max(least))
+
+    def __call__(self, least: tuple[int, int]) -> Image.Image:
+        frame, factor = self._frame, self.scale(least)
+        small = frame.reformat(frame.width // factor, frame.height // factor, "rgb24", interpolation="AREA")
+        image = Image.fromarray(small.to_ndarray())
+        return image.rotate(frame.rotation, expand=True) if frame.rotation else image  # A phone held upright.
 
 
 @contextmanager

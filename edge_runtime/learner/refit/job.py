@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_runtime.backbones.backbone import Features
+from edge_runtime.backbones.choice import Prepared
+from edge_runtime.backbones.embedding import Features
+from edge_runtime.backbones.encoder import Hardware
 from edge_runtime.head.config import HeadConfig
-from edge_runtime.learner.state_encoder import Hardware, Prepared
 
 SPOOL = "features"
 

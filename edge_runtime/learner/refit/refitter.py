@@ -13,14 +13,16 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from edge_runtime.backbones.choice import Choice, Prepared, resolve
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StateBusy, StorageError
 from edge_runtime.files import sync_folder
+from edge_runtime.learner.network import StateNetwork
 from edge_runtime.learner.refit.job import SPOOL, TOO_FEW, Job, Outcome, has_enough, spooled
 from edge_runtime.learner.refocus import SecondLook, second_look
 from edge_runtime.learner.state import State
-from edge_runtime.learner.state_encoder import Choice, Prepared, StateEncoder, resolve
-from edge_runtime.results.reports import Refitted
-from edge_runtime.store.changes import Change, Former, Kind, Tuned
+from edge_runtime.results.examples import Kind
+from edge_runtime.results.status import Refitted
+from edge_runtime.store.changes import Change, Former, Tuned
 from edge_runtime.store.folder import CHECKPOINT, REFIT
 from edge_runtime.store.settings import Tuning
 
@@ -45,7 +47,7 @@ class Refitter:
         return self._one_at_a_time.locked()
 
     def is_due(self) -> bool:
-        with self._state.turn:
+        with self._state.locked():
             journal = self._state.journal
             number, examples = journal.settings.tuning().tried_at
             # A repair starts the numbers afresh.
@@ -56,13 +58,13 @@ class Refitter:
         state = self._state
         target = resolve(backbone, state.encoder.spec)
         moving = target.spec.fingerprint != state.encoder.spec.fingerprint
-        with state.turn:
+        with state.locked() as journal:
             if moving:
                 self._require_movable()
             elif reason := self._pinned() or self._pointless():
                 with state.changing():
                     state.replica.audit()
-                    state.journal.settings.set("tuning", self._tried())
+                    journal.settings.set("tuning", self._tried())
                 return self._report(Outcome(None, reason, None, None, []))
 
         def record(before: Tuned, after: Tuned) -> None:
@@ -75,8 +77,8 @@ class Refitter:
 
     def roll_back(self) -> Refitted:
         """Take back the latest swap."""
-        with self._state.turn:
-            if not (former := self._state.journal.settings.tuning().former):
+        with self._state.locked() as journal:
+            if not (former := journal.settings.tuning().former):
                 raise BadInput(
                     "No refit has changed the model since the last rollback, so there is nothing to roll back. "
                     "`edge-runtime steps` shows what undo can take back."
@@ -92,7 +94,7 @@ class Refitter:
 
     def stop(self) -> None:
         """End the one that is running. The old model stays."""
-        with self._state.turn:
+        with self._state.locked():
             self._state.void_refit()
 
     def _pinned(self) -> str | None:
@@ -126,22 +128,25 @@ class Refitter:
         try:
             with state.changing():  # It fails now if the state cannot be written.
                 state.replica.audit()
-            encoder = state.encoder.moved(backbone) if backbone else state.encoder
+            network = state.network.moved(backbone) if backbone else state.network
             if backbone:
-                encoder.keep_graph()
-                _ = encoder.backbone  # It is fetched and tried before any work.
+                network.keep_graph()
+                _ = network.encoder.backbone  # It is fetched and tried before any work.
             job = Job(
-                str(state.folder), encoder.hardware, backbone and Prepared(backbone.spec), goal.recipe if goal else None
+                str(state.folder),
+                state.encoder.hardware,
+                backbone and Prepared(backbone.spec),
+                goal.recipe if goal else None,
             )
             with self._process() as process:
                 outcome = self._ask(process, job)
-                self._swap(outcome, encoder, goal, record)
+                self._swap(outcome, network, goal, record)
             return self._report(outcome)
         except OSError as error:
             raise StorageError(f"The refit has no room in {state.folder}: {error}. The old model runs on.") from error
         finally:
-            with state.turn, suppress(OSError, EdgeRuntimeError):
-                state.encoder.drop_unused_graphs()
+            with state.locked(), suppress(OSError, EdgeRuntimeError):
+                state.network.drop_unused_graphs()
             self._one_at_a_time.release()
 
     @contextmanager
@@ -152,7 +157,7 @@ class Refitter:
             process.wait()
             shutil.rmtree(self._scratch, ignore_errors=True)
 
-        with self._state.turn:
+        with self._state.locked():
             self._scratch.mkdir(exist_ok=True)
             process = subprocess.Popen(
                 [sys.executable, "-m", "edge_runtime.learner.refit.worker"],
@@ -186,38 +191,38 @@ class Refitter:
             raise EdgeRuntimeError(f"The refit failed, and the old model runs on: {answer}")
         return answer
 
-    def _swap(self, outcome: Outcome, encoder: StateEncoder, goal: Tuned | None, record: Record) -> None:
+    def _swap(self, outcome: Outcome, network: StateNetwork, goal: Tuned | None, record: Record) -> None:
         state = self._state
-        if encoder is state.encoder:
-            self._commit(outcome, encoder, goal, record, None)
+        if network is state.network:
+            self._commit(outcome, network, goal, record, None)
             return
-        with second_look(state, encoder, state.model.region) as look:
-            with state.turn:
+        with second_look(state, network.encoder, state.model.region) as look:
+            with state.locked():
                 self._require_valid()
                 features = list(spooled(self._scratch / SPOOL, outcome.spooled).items())
             for start in range(0, len(features), _BLOCK):  # In pieces, so that presses go on meanwhile.
                 look.add(features[start : start + _BLOCK])
             look.prepare()
-            self._commit(outcome, encoder, goal, record, look)
+            self._commit(outcome, network, goal, record, look)
 
     def _commit(
-        self, outcome: Outcome, encoder: StateEncoder, goal: Tuned | None, record: Record, look: SecondLook | None
+        self, outcome: Outcome, network: StateNetwork, goal: Tuned | None, record: Record, look: SecondLook | None
     ) -> None:
-        state, journal = self._state, self._state.journal
-        with state.turn:
+        state = self._state
+        with state.locked() as journal:
             self._require_valid()
             with journal.database.writing():
                 tuning, space = self._tried(), journal.settings.space()
                 if outcome.recipe:
                     before = Tuned(tuning.recipe, state.encoder.spec, tuning.former)
                     former = Former(before.recipe, before.backbone if look else None)
-                    after = goal or Tuned(outcome.recipe, encoder.spec, former)
+                    after = goal or Tuned(outcome.recipe, network.spec, former)
                     record(before, after)
                     tuning = replace(tuning, recipe=after.recipe, swaps=tuning.swaps + 1, former=after.former)
                 if look:
                     look.finish()
                     tuning = replace(tuning, first_backbone=tuning.first_backbone or state.encoder.spec)
-                    journal.settings.set("backbone", encoder.spec)
+                    journal.settings.set("backbone", network.spec)
                     journal.refocus(space)
                     journal.settings.set_classes(journal.settings.classes().including(journal.members.counts()))
                 journal.settings.set("tuning", tuning)
@@ -226,7 +231,7 @@ class Refitter:
                 with suppress(OSError):
                     (self._scratch / CHECKPOINT).replace(state.folder / CHECKPOINT)
                     sync_folder(state.folder)
-                state.reload(encoder)
+                state.reload(network)
 
     def _require_valid(self) -> None:
         if self._voided:
@@ -235,4 +240,7 @@ class Refitter:
     def _report(self, outcome: Outcome) -> Refitted:
         model = self._state.model
         names = model.encoder.spec.name, str(model.edition.recipe)
-        return Refitted(outcome.recipe is not None, outcome.reason, *names, outcome.before, outcome.after)
+        done = Refitted(outcome.recipe is not None, outcome.reason, *names, outcome.before, outcome.after)
+        with self._state.locked():
+            self._state.publish(done)
+        return done

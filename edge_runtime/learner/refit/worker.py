@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.head.config import STANDARD, HeadConfig
+from edge_runtime.learner.network import StateNetwork
 from edge_runtime.learner.refit.choice import Contest
 from edge_runtime.learner.refit.job import SPOOL, TOO_FEW, Job, Outcome, spooled
 from edge_runtime.learner.replay import Replica, blocks
-from edge_runtime.learner.state_encoder import StateEncoder
 from edge_runtime.store.folder import CHECKPOINT, REFIT
 from edge_runtime.store.journal import Journal
 
@@ -27,17 +27,17 @@ _CHECKED = 8192
 def work(job: Job) -> Outcome:
     folder = Path(job.folder)
     with closing(Journal(folder, writable=False)) as journal, journal.database.reading():
-        encoder, tuning = StateEncoder(folder, journal, None, job.hardware), journal.settings.tuning()
-        contest = _contest(journal, encoder)
+        network, tuning = StateNetwork(folder, journal, None, job.hardware), journal.settings.tuning()
+        contest = _contest(journal, network)
         before = contest.result(tuning.recipe) if contest else None
         ids: list[int] = []
         if job.backbone:
-            encoder = encoder.moved(job.backbone)
-            journal.settings.overrides = {"backbone": encoder.spec}
-            ids = _spool(journal, encoder, folder / REFIT / SPOOL)
+            network = network.moved(job.backbone)
+            journal.settings.overrides = {"backbone": network.spec}
+            ids = _spool(journal, network, folder / REFIT / SPOOL)
             journal.contents.pretend(spooled(folder / REFIT / SPOOL, ids))
-            contest = _contest(journal, encoder)
-        spec = encoder.spec
+            contest = _contest(journal, network)
+        spec = network.spec
         after = None
         if contest:
             # Stages from a stored picture would differ from live ones, which no left-out example could show.
@@ -60,25 +60,25 @@ def work(job: Job) -> Outcome:
             "tuning": replace(tuning, recipe=recipe, swaps=tuning.swaps + 1),
             "backbone": spec,
         }
-        Replica(folder / REFIT / CHECKPOINT, journal, encoder).save()
+        Replica(folder / REFIT / CHECKPOINT, journal, network).save()
         return Outcome(recipe, reason, *figures, ids)
 
 
-def _contest(journal: Journal, encoder: StateEncoder) -> Contest | None:
+def _contest(journal: Journal, network: StateNetwork) -> Contest | None:
     """None if there are no two classes to tell apart."""
     cutoffs = journal.selection.cutoffs(journal.settings.window(), journal.counts())
     held = journal.selection.held(cutoffs)
     several = {name: count for name, count in Counter(held.values()).items() if count > 1}
     sample = journal.selection.sample(several, _CHECKED, cutoffs)
-    return Contest(partial(blocks, journal, encoder.spec), held, sample) if len(several) > 1 else None
+    return Contest(partial(blocks, journal, network.spec), held, sample) if len(several) > 1 else None
 
 
-def _spool(journal: Journal, encoder: StateEncoder, path: Path) -> list[int]:
+def _spool(journal: Journal, network: StateNetwork, path: Path) -> list[int]:
     """Write the features that the new backbone has not given yet. Returns their examples."""
     space, ids = journal.settings.space(), []
     with path.open("wb") as file:
         for id_, is_frame in journal.contents.unseen(space).items():
-            features = encoder.backbone.look_again(journal.pictures.read(id_), space.region if is_frame else None)
+            features = network.encoder.stored_features(journal.pictures.read(id_), space.region if is_frame else None)
             if features is not None:
                 file.write(features.tobytes())
                 ids.append(id_)

@@ -1,6 +1,6 @@
-"""MQTT: decisions and commands, discovery for Home Assistant, and fleets."""
+"""MQTT: decisions and commands, jobs, discovery for Home Assistant, and fleets."""
 
-from edge_runtime.daemon.adapters.mqtt.bridge import MqttBridge
+from edge_runtime.daemon.adapters.mqtt.adapters import MqttAdapters
 from edge_runtime.daemon.adapters.mqtt.fleet import FleetClient
 
-__all__ = ["FleetClient", "MqttBridge"]
+__all__ = ["FleetClient", "MqttAdapters"]

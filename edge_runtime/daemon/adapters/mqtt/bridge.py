@@ -12,6 +12,7 @@ from edge_runtime.daemon.adapters.mqtt.connection import Connection
 from edge_runtime.daemon.adapters.mqtt.discovery import Topics
 from edge_runtime.daemon.adapters.mqtt.instructions import Instructions
 from edge_runtime.daemon.config.addresses import Broker
+from edge_runtime.daemon.config.settings import Settings
 from edge_runtime.daemon.presses import Presses
 from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.head.readout import NO_ANSWER
@@ -26,9 +27,9 @@ class MqttBridge:
     Nothing is queued while the broker is away: on each connection, everything is sent as it is then.
     """
 
-    def __init__(self, spot: Spot, presses: Presses, broker: Broker) -> None:
-        self._spot, self._settings = spot, spot.settings.mqtt
-        self._topics = Topics(spot.settings.name or socket.gethostname(), self._settings.discovery_prefix)
+    def __init__(self, spot: Spot, settings: Settings, presses: Presses, broker: Broker) -> None:
+        self._spot, self._settings = spot, settings.mqtt
+        self._topics = Topics(settings.name or socket.gethostname(), self._settings.discovery_prefix, spot.name)
         self.name = str(broker)
         self._connection = Connection(broker, self._settings, self._topics.node, self._connected, self._received)
         self._client = self._connection.client
@@ -52,7 +53,10 @@ class MqttBridge:
                 if self._client.is_connected():
                     self._synchronise()
                 self._stopped.wait(_PAUSE)
-            self._client.publish(self._topics.availability, "offline", retain=True)  # A clean end sends no will.
+            if self._spot.is_removed:
+                self._clear()
+            else:  # A clean end sends no will.
+                self._client.publish(self._topics.availability, "offline", retain=True)
 
     def stop(self) -> None:
         self._stopped.set()
@@ -79,6 +83,13 @@ class MqttBridge:
             with self._lock:
                 self._on_broker.add(message.topic)
             self._changed.set()
+
+    def _clear(self) -> None:
+        """Take a removed spot off the broker, and so out of Home Assistant."""
+        topics = self._topics
+        with self._lock:
+            for topic in (*self._on_broker, topics.state, topics.drift, topics.availability):
+                self._client.publish(topic, b"", retain=True)
 
     def _send_everything(self) -> None:
         with self._lock:
@@ -111,7 +122,7 @@ class MqttBridge:
                 self._client.publish(topics.state, json.dumps(state), retain=True)
             if self._is_new("drift", ((drift := spot.drift.drift).input, drift.corrections)):
                 self._client.publish(topics.drift, json.dumps(asdict(drift)), retain=True)
-            availability = "online" if available or not spot.has_camera else "offline"
+            availability = "online" if (available or not spot.camera) and not spot.current.is_idle else "offline"
             if self._is_new("availability", availability):
                 self._client.publish(topics.availability, availability, retain=True)
 

@@ -3,16 +3,29 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from urllib.parse import quote
 
+from edge_runtime.results.spots import DEFAULT_SPOT
+
 
 class Topics:
-    def __init__(self, name: str, discovery_prefix: str) -> None:
-        self._name, self._prefix, self.node = name, discovery_prefix, f"edge_runtime_{_identifier(name)}"
+    """The topics of one spot of one device, and those of the device's job."""
+
+    def __init__(self, name: str, discovery_prefix: str, spot: str = DEFAULT_SPOT) -> None:
         # Encoded, a name can neither add a level nor be a wildcard.
-        base = f"edge-runtime/{quote(name, safe='')}"
+        device = base = f"edge-runtime/{quote(name, safe='')}"
+        self._name, self._prefix, self.node = name, discovery_prefix, f"edge_runtime_{_identifier(name)}"
+        self.job, self.set_job, self.job_availability = (
+            f"{device}/job",
+            f"{device}/job/set",
+            f"{device}/job/availability",
+        )
+        self.job_node = f"edge_runtime_{_identifier(f'{name}/ job')}"
+        if spot != DEFAULT_SPOT:
+            base, self._name = f"{device}/spots/{quote(spot, safe='')}", f"{name} {spot}"
+            self.node = f"edge_runtime_{_identifier(f'{name}/{spot}')}"
         self.state, self.availability, self.picture = f"{base}/state", f"{base}/availability", f"{base}/picture"
         self.teach, self.undo, self.command = f"{base}/teach", f"{base}/undo", f"{base}/command"
         self.result, self.drift = f"{base}/result", f"{base}/drift"
@@ -54,17 +67,21 @@ class Topics:
             entities["button", f"teach_{_identifier(key)}"] = dict(button)
         if pictures:
             entities["camera", "picture"] = {"name": "Picture", "topic": self.picture}
+        return dict(self._entity(kind, self.node, key, own, self.availability) for (kind, key), own in entities.items())
+
+    def job_entity(self, jobs: Sequence[str]) -> tuple[str, str]:
+        """The topic and the configuration of the entity that selects the job."""
+        own = {"name": "Job", "state_topic": self.job, "command_topic": self.set_job, "options": jobs}
+        return self._entity("select", self.job_node, "job", own, self.job_availability)
+
+    def _entity(self, kind: str, node: str, key: str, own: Mapping[str, object], availability: str) -> tuple[str, str]:
         shared = {
-            "availability_topic": self.availability,
+            "availability_topic": availability,
             "device": {"identifiers": [self.node], "name": self._name, "model": "edge-runtime"},
             "origin": {"name": "edge-runtime", "sw_version": version("edge-runtime")},
+            "unique_id": f"{node}_{key}",
         }
-        return {
-            f"{self._prefix}/{kind}/{self.node}/{key}/config": json.dumps(
-                own | shared | {"unique_id": f"{self.node}_{key}"}
-            )
-            for (kind, key), own in entities.items()
-        }
+        return f"{self._prefix}/{kind}/{node}/{key}/config", json.dumps({**own, **shared})
 
 
 def _identifier(text: str) -> str:

@@ -1,15 +1,14 @@
 """Fetches the contributions that are newer than this device's copies, and merges them."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from paho.mqtt.client import Client
 
-from edge_runtime.daemon import events
 from edge_runtime.daemon.adapters.mqtt.pieces import Announcement, Download
-from edge_runtime.daemon.adapters.mqtt.sharer import Sharer
+from edge_runtime.learner.fleet import Fleet
 from edge_runtime.limits import MAX_DEVICES
-from edge_runtime.results.reports import FleetStatus
+from edge_runtime.results.fleet import FleetStatus, Merged
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +22,8 @@ _BYTES_IN_FLIGHT, _DEVICES_IN_FLIGHT = 16_000_000, 32
 class Fetcher:
     """A download goes on across reconnections, for as long as its revision is the one announced."""
 
-    def __init__(self, sharer: Sharer, client: Client, base: str, emit: events.Emit) -> None:
-        self._sharer, self._client, self._base, self._emit = sharer, client, base, emit
+    def __init__(self, sharer: Fleet, client: Client, base: str, merged: Callable[[Merged], None]) -> None:
+        self._sharer, self._client, self._base, self._merged = sharer, client, base, merged
         self.announced: dict[str, Announcement] = {}
         self._downloads: dict[str, Download] = {}
         self._arrived: dict[str, tuple[int, bytes]] = {}  # A revision, and its contribution
@@ -103,7 +102,7 @@ class Fetcher:
                 continue
             self._refused.pop(device, None)
             if outcome.result == "merged":
-                self._emit(events.Shared(outcome.device, outcome.name, outcome.examples))
+                self._merged(outcome)
         return bool(arrived)
 
     def _subscribe(self, device: str, ends: Iterable[str]) -> None:

@@ -17,16 +17,16 @@ from urllib.parse import quote
 
 from paho.mqtt.client import Client, MQTTMessage
 
-from edge_runtime.daemon import events
 from edge_runtime.daemon.adapters.mqtt.connection import Connection
 from edge_runtime.daemon.adapters.mqtt.fetcher import Fetcher
 from edge_runtime.daemon.adapters.mqtt.pieces import REVISION, UPLOAD
 from edge_runtime.daemon.adapters.mqtt.sender import Sender
-from edge_runtime.daemon.adapters.mqtt.sharer import Sharer
 from edge_runtime.daemon.config.addresses import Broker
 from edge_runtime.daemon.config.settings import Settings
 from edge_runtime.errors import StorageError
-from edge_runtime.results.reports import Meeting
+from edge_runtime.learner.fleet import Fleet
+from edge_runtime.results.fleet import Meeting, Merged
+from edge_runtime.results.spots import DEFAULT_SPOT
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +36,20 @@ _LOOK_EVERY = 1.0
 class FleetClient:
     """The client's thread only posts what it hears. All else happens on the thread that calls `run`."""
 
-    def __init__(self, sharer: Sharer, settings: Settings, broker: Broker, emit: events.Emit) -> None:
+    def __init__(
+        self,
+        sharer: Fleet,
+        settings: Settings,
+        broker: Broker,
+        spot: str = DEFAULT_SPOT,
+        merged: Callable[[Merged], None] = lambda _: None,
+    ) -> None:
+        """`merged` hears of each contribution that has changed the model."""
         mqtt = settings.mqtt
         self.name = f"fleet '{mqtt.fleet}' at {broker}"
         self._sharer, self._base = sharer, f"edge-runtime-fleet/{quote(str(mqtt.fleet), safe='')}"
+        if spot != DEFAULT_SPOT:  # A spot shares with its namesakes on the other devices.
+            self._base += f"/spots/{quote(spot, safe='')}"
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._connection = Connection(
             broker,
@@ -51,7 +61,7 @@ class FleetClient:
         self._client = client = self._connection.client
         meeting = Meeting(str(mqtt.fleet), str(broker), broker.user, mqtt.ca_file, mqtt.cert_file, mqtt.key_file)
         self._sender = Sender(sharer, settings, meeting, client, self._base)
-        self._fetcher = Fetcher(sharer, client, self._base, emit)
+        self._fetcher = Fetcher(sharer, client, self._base, merged)
         client.on_publish = client.on_subscribe = self._post_acknowledgement
         self._stopped = threading.Event()
         self._look_at = -math.inf

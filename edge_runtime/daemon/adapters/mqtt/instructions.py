@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 
 from edge_runtime.daemon.adapters.mqtt.discovery import Topics
-from edge_runtime.daemon.presses import Job, Origin, Presses, Reversal
+from edge_runtime.daemon.presses import Origin, Presses, Work, reverse, teach
 from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.errors import BadInput
 from edge_runtime.store.classes import Reference
@@ -48,22 +48,24 @@ class Instructions:
         if self._count > 2 * MAX_RATE:
             return
         try:
-            command = self._parse(topic, payload)
+            instruction = self._parse(topic, payload)
         except (ValueError, msgspec.DecodeError) as error:
             self._answer(None, False, str(error))
             return
         if self._count > MAX_RATE:
-            self._answer(command.id or None, False, f"more than {MAX_RATE} commands a second; send them more slowly")
+            self._answer(
+                instruction.id or None, False, f"more than {MAX_RATE} commands a second; send them more slowly"
+            )
             return
-        if not command.id:
+        if not instruction.id:
             is_repeat = (topic, payload) == self._last and now - self._last_at < REPEAT_WINDOW
             self._last, self._last_at = (topic, payload), now
             if is_repeat:
                 self._answer(None, False, "the same command has just been given")
                 return
-        receipt = f"mqtt/{command.id}" if command.id else None
-        origin = Origin(partial(self._answer, command.id or None), receipt)
-        self._presses.order(origin, lambda: self._bind(command, now))
+        receipt = f"mqtt/{instruction.id}" if instruction.id else None
+        origin = Origin(partial(self._answer, instruction.id or None), receipt)
+        self._presses.order(origin, [self._spot], lambda: self._bind(instruction, now))
 
     def _parse(self, topic: str, payload: bytes) -> Instruction:
         if len(payload) > _MAX_PAYLOAD:
@@ -72,16 +74,16 @@ class Instructions:
             return Instruction("", undo=True)
         if topic == self._topics.teach:
             return Instruction("", label=payload.decode())
-        command = msgspec.json.decode(payload, type=Instruction)
-        if command.undo + command.redo + (command.label is not None) != 1:
+        instruction = msgspec.json.decode(payload, type=Instruction)
+        if instruction.undo + instruction.redo + (instruction.label is not None) != 1:
             raise BadInput("A command has one of a label, undo and redo.")
-        return command
+        return instruction
 
-    def _bind(self, command: Instruction, now: float) -> Job:
-        if command.label is None:
-            return Reversal(command.redo, command.step)
-        subject = self._spot.recent.find(command.frame) if command.frame else self._spot.current.seen_at(now)[0]
-        return subject, Reference(class_name(command.label))
+    def _bind(self, instruction: Instruction, now: float) -> Work:
+        if instruction.label is None:
+            return partial(reverse, self._spot, instruction.redo, instruction.step)
+        subject = self._spot.recent.find(instruction.frame) if instruction.frame else self._spot.current.seen_at(now)[0]
+        return partial(teach, [(self._spot, subject, Reference(class_name(instruction.label)))])
 
     def _answer(self, id_: str | None, counted: bool, words: str) -> None:
         self._publish(self._topics.result, json.dumps({"id": id_, "ok": counted, "detail": words}))

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from edge_runtime.results.reports import Export
+from edge_runtime.results.fleet import Export
 
 PIECE = 32_000
 MAX_BYTES = 1_000_000_000

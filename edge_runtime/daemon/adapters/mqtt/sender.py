@@ -8,10 +8,9 @@ from itertools import islice
 from paho.mqtt.client import Client
 
 from edge_runtime.daemon.adapters.mqtt.pieces import UPLOAD, WINDOW, Announcement, Progress, Upload
-from edge_runtime.daemon.adapters.mqtt.sharer import Sharer
 from edge_runtime.daemon.config.settings import Settings
-from edge_runtime.learner.fleet import COPIED
-from edge_runtime.results.reports import Export, FleetStatus, Meeting
+from edge_runtime.learner.fleet import COPIED, Fleet
+from edge_runtime.results.fleet import Export, FleetStatus, Meeting
 
 # Every other device writes a contribution to its flash, so large ones go less often.
 _BYTES_A_SECOND = 100_000
@@ -20,7 +19,7 @@ _BYTES_A_SECOND = 100_000
 class Sender:
     """On each connection it first asks what the broker still has, and goes on from there."""
 
-    def __init__(self, sharer: Sharer, settings: Settings, meeting: Meeting, client: Client, base: str) -> None:
+    def __init__(self, sharer: Fleet, settings: Settings, meeting: Meeting, client: Client, base: str) -> None:
         self._sharer, self._settings, self._meeting, self._client, self._base = sharer, settings, meeting, client, base
         self._device: str | None = None
         self._question: int | None = None  # The id of the subscription whose acknowledgement ends the broker's answer.

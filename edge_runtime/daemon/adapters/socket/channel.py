@@ -45,9 +45,10 @@ class Channel:
         with suppress(OSError):
             self._stream.close()
 
-    def call(self, name: str, result: type[_Result], *arguments: object) -> _Result:
+    def call(self, kind: str, method: str, result: type[_Result], spot: str | None, /, **arguments: object) -> _Result:
+        """Call a method of one of the daemon's objects. `client.remote` does this with checked types."""
         try:
-            send(self._stream, name, arguments)
+            send(self._stream, f"{kind}.{method}", (spot, arguments))
             failure, body = receive(self._stream)
         except (UnicodeError, OverflowError) as error:
             raise errors.BadInput(f"That cannot be a label or an id: {error}.") from error
@@ -59,7 +60,7 @@ class Channel:
 
 
 def send(stream: BufferedIOBase, name: str, body: object) -> None:
-    """A request names its command. A reply names its error's type, or nothing."""
+    """Write one message. A request names its method. A reply names its error's type, or nothing."""
     data = msgspec.msgpack.encode((name, body))
     stream.write(_LENGTH.pack(len(data)))
     stream.write(data)

@@ -1,47 +1,36 @@
-"""Gives commands to the daemon that owns a state."""
+"""Stand-ins for a running daemon's objects, whose methods go through its socket."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from edge_runtime.daemon.adapters.socket import wire
 from edge_runtime.daemon.adapters.socket.channel import Channel
-from edge_runtime.head import Prediction
-from edge_runtime.inputs.pictures import Picture
-from edge_runtime.learner.bulk import Bulk, Lesson
-from edge_runtime.store.records import Taught
+from edge_runtime.daemon.adapters.socket.signatures import described, methods_of
+from edge_runtime.learner.commands import Commands
+from edge_runtime.learner.fleet import Fleet
+
+_Served = TypeVar("_Served")
 
 
-class RemoteLearner(Bulk):
-    """Has those methods of `Learner` that `wire.COMMANDS` lists."""
+def remote(kind: type[_Served], channel: Channel, spot: str | None = None) -> _Served:
+    """An object of a class that the daemon serves. It has the methods only."""
+    served: type = kind
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel, self.close = channel, channel.close
+    def forwarding(name: str) -> Callable[..., Any]:
+        def call(self: object, *arguments: object, **keywords: object) -> Any:
+            method = described(served, name)
+            _, *given = method.signature.bind(self, *arguments, **keywords).arguments.items()
+            return channel.call(kind.__name__, name, method.result, spot, **dict(given))
 
-    @classmethod
-    def connect(cls, folder: Path) -> "RemoteLearner | None":
-        """None if no daemon is running there."""
-        channel = Channel.connect(folder)
-        return cls(channel) if channel else None
+        return call
 
-    @property
-    def fleet(self) -> Any:
-        names = (name for name in wire.COMMANDS if name.startswith("fleet."))
-        return SimpleNamespace(**{name.removeprefix("fleet."): partial(self._call, name) for name in names})
+    stand_in: _Served = object.__new__(
+        type(kind.__name__, (kind,), {name: forwarding(name) for name in methods_of(served)})
+    )
+    return stand_in
 
-    def teach_batch(self, lessons: Sequence[Lesson], step: int | None) -> tuple[list[Taught | str], int | None]:
-        outcomes, step = self._call("teach_batch", lessons, step)
-        return outcomes, step
 
-    def predict_batch(self, pictures: Sequence[Picture]) -> list[Prediction | str]:
-        return list(self._call("predict_batch", pictures))
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in wire.COMMANDS:
-            raise AttributeError(name)
-        return partial(self._call, name)
-
-    def _call(self, name: str, *arguments: object) -> Any:
-        return self._channel.call(name, wire.COMMANDS[name][1], *arguments)
+def remote_learner(channel: Channel, spot: str | None = None) -> Commands:
+    """One spot's learner in the daemon, with its fleet."""
+    learner = remote(Commands, channel, spot)
+    learner.fleet = remote(Fleet, channel, spot)
+    return learner

@@ -15,16 +15,28 @@ from starlette.types import ASGIApp
 from edge_runtime.daemon.adapters.web import reviewing, shapes, teaching, watching
 from edge_runtime.daemon.adapters.web.guard import PAGE, SIGN_IN, Guard, refusal
 from edge_runtime.daemon.adapters.web.keys import Keys
-from edge_runtime.daemon.spot.spot import Spot
-from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound, StateBusy, StorageError, WrongStep
-from edge_runtime.results.status import Summary
+from edge_runtime.daemon.adapters.web.spots import ChosenSpot
+from edge_runtime.daemon.adapters.web.spots import routes as spot_routes
+from edge_runtime.daemon.metrics import Metrics
+from edge_runtime.daemon.station import Station
+from edge_runtime.errors import BadInput, EdgeRuntimeError, NotFound, SpotNotOpen, StateBusy, StorageError, WrongStep
+from edge_runtime.learner.spots import Spots
+from edge_runtime.results.status import Status
 
-_STATUSES = {BadInput: 400, NotFound: 404, WrongStep: 409, StateBusy: 409, StorageError: 507, EdgeRuntimeError: 500}
+_STATUSES = {
+    BadInput: 400,
+    NotFound: 404,
+    WrongStep: 409,
+    StateBusy: 409,
+    SpotNotOpen: 409,
+    StorageError: 507,
+    EdgeRuntimeError: 500,
+}
 
 _SESSION_SECONDS = 365 * 24 * 3600
 
 
-def build(spot: Spot, keys: Keys, workers: Executor) -> ASGIApp:
+def build(station: Station, spots: Spots, metrics: Metrics, keys: Keys, workers: Executor) -> ASGIApp:
     # FastAPI's own documentation pages load scripts from another site.
     app = FastAPI(
         title="edge-runtime",
@@ -37,13 +49,15 @@ def build(spot: Spot, keys: Keys, workers: Executor) -> ASGIApp:
     for error, status in _STATUSES.items():
         app.add_exception_handler(error, partial(_explain, status))
     app.add_exception_handler(RequestValidationError, _explain_invalid)
+    app.state.station = station
     app.include_router(_public_routes(keys))
     described = [Security(HTTPBearer(auto_error=False))]  # The guard enforces it.
     for router in (
-        _own_routes(spot, keys),
-        watching.routes(spot),
-        teaching.routes(spot, workers),
-        reviewing.routes(spot),
+        _own_routes(station, metrics, keys),
+        spot_routes(station, spots),
+        watching.routes(),
+        teaching.routes(workers),
+        reviewing.routes(),
     ):
         app.include_router(router, dependencies=described)
     app.mount("/page", StaticFiles(directory=PAGE))
@@ -74,7 +88,7 @@ def _public_routes(keys: Keys) -> APIRouter:
     return router
 
 
-def _own_routes(spot: Spot, keys: Keys) -> APIRouter:
+def _own_routes(station: Station, metrics: Metrics, keys: Keys) -> APIRouter:
     router = APIRouter()
 
     @router.get("/", include_in_schema=False)
@@ -82,12 +96,13 @@ def _own_routes(spot: Spot, keys: Keys) -> APIRouter:
         return FileResponse(PAGE / "index.html")
 
     @router.get("/api/status")
-    def status() -> Summary:
-        return spot.summary()
+    def status(spot: ChosenSpot) -> Status:
+        return spot.status()
 
     @router.get("/metrics", response_class=PlainTextResponse)
-    def metrics() -> Response:
-        text = spot.metrics.exposition(spot.learner.model.readout.counts, spot.health())
+    def exposition() -> Response:
+        working = {each.name: (each.learner.model.readout.counts, each.health()) for each in station.spots}
+        text = metrics.exposition(dict.fromkeys(station.problems) | working)
         return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")
 
     @router.post("/api/signout", status_code=204)

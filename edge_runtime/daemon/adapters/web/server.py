@@ -16,8 +16,10 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from edge_runtime.backbones.backbone import default_threads
 from edge_runtime.daemon.adapters.web.app import build
 from edge_runtime.daemon.adapters.web.keys import CODE_MINUTES, Keys
-from edge_runtime.daemon.spot.spot import Spot
+from edge_runtime.daemon.metrics import Metrics
+from edge_runtime.daemon.station import Station
 from edge_runtime.errors import BadInput
+from edge_runtime.learner.spots import Spots
 from edge_runtime.results.status import SignInLink
 
 MAX_CONNECTIONS = 128
@@ -27,14 +29,16 @@ _IP_FREEBIND, _SIOCGIFADDR = 15, 0x8915
 
 
 class WebServer:
-    def __init__(self, spot: Spot, address: tuple[str, int], *, may_move: bool) -> None:
+    def __init__(
+        self, station: Station, spots: Spots, metrics: Metrics, address: tuple[str, int], may_move: bool
+    ) -> None:
         """With `may_move`, a port that is taken gives way to a free one."""
-        self._spot, self._keys = spot, Keys(spot.learner.folder)
+        self._station, self._keys = station, Keys(station.root)
         self._socket = _listen(*address, may_move=may_move)
         self._workers = ThreadPoolExecutor(default_threads(), "pictures")
         logging.getLogger("uvicorn.error").setLevel(logging.ERROR)  # A stranger must not fill the log.
         config = uvicorn.Config(
-            build(spot, self._keys, self._workers),
+            build(station, spots, metrics, self._keys, self._workers),
             http=_Impatient,
             ws="none",
             loop="asyncio",
@@ -65,7 +69,8 @@ class WebServer:
 
     def stop(self) -> None:
         self._server.should_exit = True
-        self._spot.recent.changes.close()
+        for spot in self._station.spots:
+            spot.recent.changes.close()
 
 
 class _Impatient(H11Protocol):

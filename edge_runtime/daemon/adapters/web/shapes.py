@@ -7,9 +7,10 @@ from pydantic import Field
 
 from edge_runtime.head import Prediction
 from edge_runtime.region import Region
+from edge_runtime.results.examples import Taught
 from edge_runtime.results.status import Drift
 from edge_runtime.store.classes import Reference
-from edge_runtime.store.records import Taught, class_name
+from edge_runtime.store.records import class_name
 
 MAX_ID = 2**53
 
@@ -51,6 +52,8 @@ class Doubt(Prediction):
 class Live:
     revision: int
     camera: bool
+    idle: bool
+    """Whether the spot belongs to a job that is not chosen."""
     problem: str | None
     mode: str
     decision: Answer | None
@@ -111,6 +114,19 @@ class Relabelling(Chosen):
 @dataclass(frozen=True)
 class Named:
     name: str
+
+
+@dataclass(frozen=True)
+class NewSpot(Named):
+    camera: str | None = None
+    mode: str = "state"
+    job: str | None = None
+    region: Region | None = None
+
+
+@dataclass(frozen=True)
+class JobChoice:
+    job: str | None
 
 
 @dataclass(frozen=True)

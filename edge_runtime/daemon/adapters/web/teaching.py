@@ -8,13 +8,11 @@ from typing import Annotated
 from fastapi import APIRouter, BackgroundTasks, Path, Query, Request, Response
 
 from edge_runtime.daemon.adapters.web import shapes
-from edge_runtime.daemon.adapters.web.watching import JPEG
-from edge_runtime.daemon.spot.spot import Spot
+from edge_runtime.daemon.adapters.web.spots import JPEG, ChosenSpot
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.pictures import decode, small_jpeg
-from edge_runtime.results.reports import ClassInfo, Forgotten
-from edge_runtime.store.records import Example, Taught, class_name
-from edge_runtime.store.steps import Step
+from edge_runtime.results.examples import ClassInfo, Example, Forgotten, Step, Taught
+from edge_runtime.store.records import class_name
 
 _Id = Annotated[int, Path(ge=1, le=shapes.MAX_ID)]
 
@@ -26,12 +24,12 @@ _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _PICTURE = {"requestBody": {"required": True, "content": {"application/octet-stream": _BINARY}}}
 
 
-def routes(spot: Spot, workers: Executor) -> APIRouter:
+def routes(workers: Executor) -> APIRouter:
     """`workers` decode the pictures. They are few, since each may hold a large one."""
-    router, learner = APIRouter(prefix="/api"), spot.learner
+    router = APIRouter(prefix="/api")
 
     @router.post("/predict", openapi_extra=_PICTURE)
-    async def predict(request: Request, afterwards: BackgroundTasks) -> shapes.Answer:
+    async def predict(spot: ChosenSpot, request: Request, afterwards: BackgroundTasks) -> shapes.Answer:
         """Classify the picture in the body."""
         subject, prediction = await asyncio.wrap_future(workers.submit(spot.predict, await _picture(request)))
         afterwards.add_task(lambda: workers.submit(spot.keep, subject).result())
@@ -39,75 +37,80 @@ def routes(spot: Spot, workers: Executor) -> APIRouter:
 
     @router.post("/examples", status_code=201, openapi_extra=_PICTURE)
     async def teach(
-        request: Request, label: str, source: Annotated[str, Query(max_length=255)] = "", command: _Step = None
+        spot: ChosenSpot,
+        request: Request,
+        label: str,
+        source: Annotated[str, Query(max_length=255)] = "",
+        command: _Step = None,
     ) -> shapes.Stored:
         """Learn the picture in the body. It answers once the label is durable."""
         label, picture = class_name(label), await _picture(request)
-        work = workers.submit(lambda: spot.label([spot.look(picture, source)], label, "teach", command))
+        work = workers.submit(lambda: spot.label([spot.embed(picture, source)], label, "teach", command))
         (taught,), command = await asyncio.wrap_future(work)
         return shapes.Stored(**asdict(taught), command=command)
 
     @router.get("/examples")
     def examples(
+        spot: ChosenSpot,
         label: str | None = None,
         before: Annotated[int, Query(ge=1, le=shapes.MAX_ID)] = shapes.MAX_ID,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> list[Example]:
         """Newest first. For the next page, give the last id as `before`."""
-        return learner.latest_examples(label and class_name(label), before, limit)
+        return spot.learner.latest_examples(label and class_name(label), before, limit)
 
     @router.post("/examples/relabel")
-    def relabel(body: shapes.Relabelling) -> list[Taught]:
-        return learner.relabel(body.label, *body.ids)
+    def relabel(spot: ChosenSpot, body: shapes.Relabelling) -> list[Taught]:
+        return spot.learner.relabel(body.label, *body.ids)
 
     @router.post("/examples/forget")
-    def forget_many(body: shapes.Chosen) -> Forgotten:
+    def forget_many(spot: ChosenSpot, body: shapes.Chosen) -> Forgotten:
         """Erase examples for good."""
-        return learner.forget(*body.ids)
+        return spot.learner.forget(*body.ids)
 
     @router.delete("/examples/{id}")
-    def forget(id: _Id) -> Forgotten:
+    def forget(spot: ChosenSpot, id: _Id) -> Forgotten:
         """Erase an example for good."""
-        return learner.forget(id)
+        return spot.learner.forget(id)
 
     @router.get("/examples/{id}/picture", **JPEG)
-    def example_picture(id: _Id, small: bool = False) -> Response:
+    def example_picture(spot: ChosenSpot, id: _Id, small: bool = False) -> Response:
         """As it is stored, or `small` for a list."""
-        picture = learner.picture(id)
+        picture = spot.learner.picture(id)
         if small and len(picture) > _SMALL_BYTES:
             picture = small_jpeg(decode(picture, _SMALL))
         return Response(picture, media_type="image/jpeg")
 
     @router.get("/classes")
-    def classes() -> list[ClassInfo]:
-        return learner.classes()
+    def classes(spot: ChosenSpot) -> list[ClassInfo]:
+        return spot.learner.classes()
 
     @router.post("/classes/rename")
-    def rename_class(body: shapes.Renaming) -> shapes.Count:
-        return shapes.Count(learner.rename_class(body.name, body.to))
+    def rename_class(spot: ChosenSpot, body: shapes.Renaming) -> shapes.Count:
+        return shapes.Count(spot.learner.rename_class(body.name, body.to))
 
     @router.post("/classes/merge")
-    def merge_classes(body: shapes.Renaming) -> shapes.Count:
-        return shapes.Count(learner.merge_classes(body.name, body.to))
+    def merge_classes(spot: ChosenSpot, body: shapes.Renaming) -> shapes.Count:
+        return shapes.Count(spot.learner.merge_classes(body.name, body.to))
 
     @router.post("/classes/remove")
-    def remove_class(body: shapes.Named) -> shapes.Count:
-        return shapes.Count(learner.remove_class(body.name))
+    def remove_class(spot: ChosenSpot, body: shapes.Named) -> shapes.Count:
+        return shapes.Count(spot.learner.remove_class(body.name))
 
     @router.get("/steps")
-    def steps(limit: Annotated[int, Query(ge=1, le=1000)] = 20) -> list[Step]:
+    def steps(spot: ChosenSpot, limit: Annotated[int, Query(ge=1, le=1000)] = 20) -> list[Step]:
         """The latest changes, newest first, with those that are undone and can be redone."""
-        return learner.steps(limit)
+        return spot.learner.steps(limit)
 
     @router.post("/undo")
-    def undo(step: _Step = None, presses_only: bool = False) -> Step:
+    def undo(spot: ChosenSpot, step: _Step = None, presses_only: bool = False) -> Step:
         """Take back the latest change. It is a 409 if that is not `step`, or with `presses_only` no frame's label."""
-        return spot.undo(step, presses_only=presses_only)
+        return spot.learner.undo(step, presses_only=presses_only)
 
     @router.post("/redo")
-    def redo(step: _Step = None, presses_only: bool = False) -> Step:
+    def redo(spot: ChosenSpot, step: _Step = None, presses_only: bool = False) -> Step:
         """Make the change again that the latest undo took back. The conditions are those of an undo."""
-        return spot.redo(step, presses_only=presses_only)
+        return spot.learner.redo(step, presses_only=presses_only)
 
     return router
 

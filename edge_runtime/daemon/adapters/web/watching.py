@@ -7,102 +7,101 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
 from edge_runtime.daemon.adapters.web import shapes
+from edge_runtime.daemon.adapters.web.spots import JPEG, ChosenSpot
 from edge_runtime.daemon.spot.recent import Changes, Decision
-from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.head import Prediction
 from edge_runtime.head.readout import shares_of
-from edge_runtime.learner.neighbours import Neighbour
 from edge_runtime.region import Region
+from edge_runtime.results.answers import Neighbour
 from edge_runtime.store.classes import Reference
-
-JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/jpeg": {}}}}}
 
 _LONGEST_WAIT = 3
 
 
-class Waiter:
-    """Lets requests wait for a change. A viewer asks for each picture, so one that stalls costs nothing."""
+async def _change(changes: Changes, revision: int | None) -> None:
+    """Wait until there is something newer. A viewer asks for each picture, so one that stalls costs nothing."""
+    loop, changed = asyncio.get_running_loop(), asyncio.Event()
 
-    def __init__(self, changes: Changes) -> None:
-        self._changes = changes
-        self._waiting: set[asyncio.Future[None]] = set()
-        changes.subscribe(self._wake)
+    def wake() -> None:
+        with suppress(RuntimeError):  # The server has stopped.
+            loop.call_soon_threadsafe(changed.set)
 
-    async def beyond(self, revision: int | None) -> None:
-        future: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._waiting.add(future)
-        try:
-            if revision == self._changes.revision and not self._changes.closed:
-                await asyncio.wait([future], timeout=_LONGEST_WAIT)
-        finally:
-            self._waiting.discard(future)
-
-    def _wake(self) -> None:
-        for future in self._waiting.copy():
-            with suppress(RuntimeError):  # The server has stopped.
-                future.get_loop().call_soon_threadsafe(future.cancel)
+    with changes.subscribed(wake), suppress(asyncio.TimeoutError):
+        if revision == changes.revision and not changes.closed:
+            await asyncio.wait_for(changed.wait(), _LONGEST_WAIT)
 
 
-def routes(spot: Spot) -> APIRouter:
-    router, learner, waiter = APIRouter(prefix="/api"), spot.learner, Waiter(spot.recent.changes)
+def routes() -> APIRouter:
+    router = APIRouter(prefix="/api")
 
     @router.get("/live")
-    async def live(after: int | None = None) -> shapes.Live:
+    async def live(spot: ChosenSpot, after: int | None = None) -> shapes.Live:
         """The decision and its picture. With `after`, the last `revision`, it waits up to 3 s for a change."""
-        await waiter.beyond(after)
-        revision, showing, model = spot.recent.changes.revision, spot.current.showing, learner.model
+        await _change(spot.recent.changes, after)
+        revision, showing, model = spot.recent.changes.revision, spot.current.showing, spot.learner.model
         decision, picture, shares = None, None, {}
         if (subject := showing.subject) and (prediction := showing.prediction):
             decision = shapes.Answer(**asdict(prediction), frame=subject.id)
             picture = base64.b64encode(subject.embedding.original.preview).decode()
             shares = shares_of(prediction, model.classifier.sharpness)
-        state = revision, spot.has_camera, spot.current.problem, spot.settings.mode
-        return shapes.Live(*state, decision, picture, shares, spot.classes(), model.region, spot.drift.drift)
+        return shapes.Live(
+            revision=revision,
+            camera=spot.camera is not None,
+            idle=spot.current.is_idle,
+            problem=spot.current.problem,
+            mode=spot.settings.mode,
+            decision=decision,
+            picture=picture,
+            shares=shares,
+            classes=spot.classes(),
+            region=model.region,
+            drift=spot.drift.drift,
+        )
 
     @router.get("/camera", **JPEG)
-    def camera() -> Response:
+    def camera(spot: ChosenSpot) -> Response:
         """The camera's newest frame, whole."""
         return Response(spot.preview(), media_type="image/jpeg")
 
     @router.put("/region")
-    def set_region(region: Region) -> shapes.Reframed:
+    def set_region(spot: ChosenSpot, region: Region) -> shapes.Reframed:
         """Set the region of interest, and look again at the camera's examples."""
-        return shapes.Reframed(learner.set_region(region), learner.model.sitting_out)
+        return shapes.Reframed(spot.learner.set_region(region), spot.learner.model.sitting_out)
 
     @router.get("/decisions")
-    def decisions() -> list[shapes.Recent]:
+    def decisions(spot: ChosenSpot) -> list[shapes.Recent]:
         """The latest 100 changes of decision, parts, visits and answers of `predict`, newest first."""
-        now, model = time.monotonic(), learner.model
+        now, model = time.monotonic(), spot.learner.model
         follow = cache(model.follow)
         return [
             shapes.Recent(
                 **asdict(_renamed(each, follow)),
                 frame=each.subject.id,
                 age=now - each.at,
-                taught=learner.label_of(each.subject.example or 0),
+                taught=spot.learner.label_of(each.subject.example or 0),
             )
             for each in spot.recent.decisions()
         ]
 
     @router.get("/frames/{frame}/picture", **JPEG)
-    async def frame_picture(frame: str) -> Response:
+    async def frame_picture(spot: ChosenSpot, frame: str) -> Response:
         return Response(spot.recent.find(frame).embedding.original.preview, media_type="image/jpeg")
 
     @router.post("/frames/{frame}/label", status_code=201)
-    def label_frame(frame: str, body: shapes.Labelling) -> shapes.Stored:
+    def label_frame(spot: ChosenSpot, frame: str, body: shapes.Labelling) -> shapes.Stored:
         """Teach a frame, as a button would. It answers once the label is durable."""
         (taught,), command = spot.label([spot.recent.find(frame)], body.meaning, step=body.command)
         return shapes.Stored(**asdict(taught), command=command)
 
     @router.get("/frames/{frame}/nearest")
-    def nearest(frame: str, count: Annotated[int, Query(ge=1, le=50)] = 8) -> list[Neighbour]:
+    def nearest(spot: ChosenSpot, frame: str, count: Annotated[int, Query(ge=1, le=50)] = 8) -> list[Neighbour]:
         """The stored examples that are most like a frame."""
-        return learner.nearest(spot.recent.find(frame).embedding, count)
+        return spot.learner.nearest(spot.recent.find(frame).embedding, count)
 
     return router
 

@@ -9,49 +9,38 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from edge_runtime.backbones.backbone import Features
+from edge_runtime.backbones.embedding import Embedding, Features
 from edge_runtime.daemon.events import Event
 from edge_runtime.head import Prediction
 from edge_runtime.inputs.cameras import Frame
+from edge_runtime.inputs.cameras.decoder import FrameDecoder
+from edge_runtime.inputs.motion import Thumbnail
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.store.classes import Reference
-from edge_runtime.store.records import Embedding
-
-Thumbnail = NDArray[np.float32]
 
 _THUMBNAIL = 48, 48
 
 
 class FrameClassifier:
-    """One model. A new one is made whenever the model changes."""
+    """One model, applied to a camera's frames."""
 
-    def __init__(self, model: Snapshot, timed: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
-        self.model, self._timed = model, timed
-        self._unencoded: list[Embedding] = []
+    def __init__(
+        self, model: Snapshot, decoder: FrameDecoder, timed: Callable[[], AbstractContextManager[None]] = nullcontext
+    ) -> None:
+        self.model, self._decoder, self._timed = model, decoder, timed
 
-    def look(self, frame: Frame) -> Embedding:
-        model = self.model
+    def embed(self, frame: Frame) -> Embedding:
+        """Run the backbone on the frame's region."""
+        encoder, region = self.model.encoder, self.model.region
         with self._timed():
-            image = frame.render(model.region.frame_size(model.backbone.preprocessing.size))
-            self._unencoded.append(embedding := model.look_at_frame(image, frame.jpeg))
-        return embedding
-
-    def keep_frames(self) -> bool:
-        """Once the decisions are out: encode the frames that were looked at, since raw ones are too large to hold.
-
-        Returns whether there were any.
-        """
-        embeddings, self._unencoded = self._unencoded, []
-        for embedding in embeddings:
-            embedding.original.picture()
-        return bool(embeddings)
+            image = self._decoder.image(frame, region.frame_size(encoder.spec.preprocessing.size))
+            return encoder.embed_frame(image, region, self._decoder.original(frame, image))
 
     def glance(self, frame: Frame) -> Thumbnail:
         """The region in a few pixels of colour, which is enough to see motion."""
-        image = frame.render(self.model.region.frame_size(_THUMBNAIL))
+        image = self._decoder.glance(frame, self.model.region.frame_size(_THUMBNAIL))
         small = image.resize(_THUMBNAIL, Image.Resampling.BOX, self.model.region.box(image.size))
         return np.asarray(small, dtype=np.float32)
 

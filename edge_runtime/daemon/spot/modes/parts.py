@@ -1,16 +1,16 @@
 """One decision for each part, from the frame that was taken as it passed."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from edge_runtime.daemon.config.settings import PartsMode
-from edge_runtime.daemon.sorter import Sorter
-from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing, Subject, Thumbnail
-from edge_runtime.daemon.spot.modes.motion import changed
+from edge_runtime.daemon.sorter import Inspector
+from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing, Subject
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.cameras import Frame
+from edge_runtime.inputs.motion import Thumbnail, changed
 
 BACKLOG = 16
 
@@ -25,34 +25,36 @@ _SAMPLES = 200
 
 
 class PartWatcher(Decider):
-    def __init__(self, settings: PartsMode, sorter: Sorter) -> None:
-        self._settings, self._sorter = settings, sorter
-        self._barrier = Barrier(settings) if settings.trigger == "motion" else None
+    """Judges each part that its inspector is given, and with the motion trigger also finds the parts."""
+
+    def __init__(self, inspector: Inspector, is_idle: Callable[[], bool] = lambda: False) -> None:
+        self._settings, self._inspector, self._is_idle = inspector.mode, inspector, is_idle
+        self._barrier = Barrier(inspector.mode) if inspector.source == inspector.name else None
         self._recent: deque[Frame] = deque(maxlen=BACKLOG)
         self._used: Frame | None = None
 
     def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing]:
         self._recent.extend(frames)
         for frame in frames:
-            if self._barrier and self._barrier.is_broken_by(classifier.glance(frame), frame.at):
-                self._sorter.add(frame.at)
-        for part in self._sorter.waiting():
+            if self._barrier and self._barrier.is_broken_by(classifier.glance(frame), frame.at) and not self._is_idle():
+                self._inspector.trigger(frame.at)
+        for part in self._inspector.waiting():
             moment = part.at + self._settings.look_after
             if not self._recent or self._recent[-1].at < moment:
                 continue
             frame = min(self._recent, key=lambda frame: abs(frame.at - moment))
             if abs(frame.at - moment) > _TOLERANCE or frame is self._used:
-                self._sorter.miss(part, "late" if moment < self._recent[0].at else "unavailable")
+                self._inspector.miss(part, "late" if moment < self._recent[0].at else "unavailable")
                 yield self._show(Showing(None, None))  # A press now is not meant for the part before.
                 continue
             try:
-                embedding = classifier.look(frame)
+                embedding = classifier.embed(frame)
             except BadInput:
-                self._sorter.miss(part, "unavailable")
+                self._inspector.miss(part, "unavailable")
                 yield self._show(Showing(None, None))
                 raise
             self._used, prediction = frame, classifier.predict(embedding.features)
-            self._sorter.decide(part, prediction.label)
+            self._inspector.decide(part, prediction.label)
             yield self._show(Showing(Subject(embedding), prediction, now + self._settings.label_within, is_new=True))
 
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from edge_runtime.daemon.config.settings import FramesMode, StateMode
-from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing, Subject, Thumbnail
-from edge_runtime.daemon.spot.modes.motion import changed
+from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing, Subject
 from edge_runtime.inputs.cameras import Frame
+from edge_runtime.inputs.motion import Thumbnail, changed
 
 # Even a still scene gets a look this often, for changes that are too small to count as motion.
 _REFRESH = 5.0
@@ -16,17 +16,21 @@ _SETTLED = 2.0
 
 
 class Pace:
-    """Picks the frames to work on, at most `rate` a second on average."""
+    """Picks the first frame of each tick of a clock that all spots share, so that they pick the same frames."""
 
     def __init__(self, rate: float) -> None:
-        self._interval, self._due = 1 / rate, -math.inf
+        self._rate, self._tick = rate, -math.inf
 
     def is_due(self, frame: Frame) -> bool:
-        return frame.at >= self._due
+        """Whether no frame of this tick has been dealt with."""
+        return self._tick_of(frame) > self._tick
 
     def done(self, frame: Frame) -> None:
         """Called only after success, so that frames that cannot be decoded never pass for skipped ones."""
-        self._due = max(self._due + self._interval, frame.at + self._interval / 2)
+        self._tick = self._tick_of(frame)
+
+    def _tick_of(self, frame: Frame) -> int:
+        return math.floor(frame.at * self._rate + 1e-6)
 
 
 class EveryFrame(Decider):
@@ -34,6 +38,7 @@ class EveryFrame(Decider):
 
     def __init__(self, settings: FramesMode) -> None:
         self._pace, self._glances = Pace(settings.rate), Pace(min(settings.still_rate, settings.rate))
+        self._at_rest = Pace(1 / _SETTLED)
         self._may_rest = settings.still_rate < settings.rate
         self._last: Frame | None = None
         self._reference: Thumbnail | None = None
@@ -51,10 +56,11 @@ class EveryFrame(Decider):
             self._glances.done(frame)
             if self._reference is None or changed(thumbnail, self._reference).any():
                 self._reference, self._moved_at = thumbnail, frame.at
-        if self._may_rest and self._last and frame.at - self._last.at < _SETTLED < frame.at - self._moved_at:
+        if self._may_rest and frame.at - self._moved_at > _SETTLED and not self._at_rest.is_due(frame):
             return
-        embedding, before = classifier.look(frame), self.showing and self.showing.prediction
+        embedding, before = classifier.embed(frame), self.showing and self.showing.prediction
         self._pace.done(frame)
+        self._at_rest.done(frame)
         self._last, prediction = frame, classifier.predict(embedding.features)
         if before and before.label != prediction.label:
             self._moved_at = frame.at
@@ -73,8 +79,8 @@ class SteadyState(Decider):
             return
         thumbnail = classifier.glance(frame)
         moved = self._reference is None or changed(thumbnail, self._reference).mean() >= self._settings.motion
-        if moved or self._challenger or now >= self._refresh_at:
-            self._reference, self._refresh_at = thumbnail, now + _REFRESH
+        if moved or self._challenger or frame.at >= self._refresh_at:
+            self._reference, self._refresh_at = thumbnail, (frame.at // _REFRESH + 1) * _REFRESH
             yield self._judge(frame, classifier)
         self._pace.done(frame)
 
@@ -84,7 +90,7 @@ class SteadyState(Decider):
         return super().reconsider(classifier, now)
 
     def _judge(self, frame: Frame, classifier: FrameClassifier) -> Showing:
-        embedding = classifier.look(frame)
+        embedding = classifier.embed(frame)
         prediction = classifier.predict(embedding.features)
         held = self.showing and self.showing.prediction
         if held and prediction.label != held.label:

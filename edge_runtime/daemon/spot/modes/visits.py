@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.daemon.config.settings import VisitsMode
 from edge_runtime.daemon.events import Event, Visit
-from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing, Subject, Thumbnail
-from edge_runtime.daemon.spot.modes.motion import changed
+from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing, Subject
 from edge_runtime.daemon.spot.modes.steady import Pace
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.inputs.cameras import Frame
-from edge_runtime.store.records import Embedding
+from edge_runtime.inputs.motion import Thumbnail, changed
 
 _KEPT = 64
 
@@ -65,7 +65,7 @@ class VisitWatcher(Decider):
     def _present(self, frame: Frame, classifier: FrameClassifier) -> Iterator[Showing]:
         visit = self._visit
         if not visit or visit.frames % visit.stride == 0:
-            embedding = classifier.look(frame)
+            embedding = classifier.embed(frame)
             visit = self._visit = visit or _Visit(Subject(embedding), frame.at, frame.at)
             visit.add(embedding)
             prediction = classifier.predict(visit.subject.features)

@@ -2,57 +2,38 @@
 
 import copy
 import hashlib
-import os
-import threading
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from edge_runtime.backbones import catalogue
-from edge_runtime.backbones.backbone import Backbone, View
-from edge_runtime.backbones.custom import OwnBackbone
+from edge_runtime.backbones.choice import Choice, Prepared, require_same, resolve
+from edge_runtime.backbones.encoder import Encoder, Hardware
 from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.errors import BackboneError, BackboneLost
 from edge_runtime.files import save_file
+from edge_runtime.head.adopted import AdoptedHead
+from edge_runtime.head.centred import Head
+from edge_runtime.head.config import HeadConfig
 from edge_runtime.head.prior import Prior
-from edge_runtime.inputs.pictures import Picture, decode
+from edge_runtime.head.protocol import AnyHead
 from edge_runtime.lsq import archive
 from edge_runtime.store.folder import OWN_BACKBONES
 from edge_runtime.store.journal import Journal
 from edge_runtime.store.settings import Tuning
 
 
-@dataclass(frozen=True, slots=True)
-class Prepared:
-    """A backbone, with what a state must keep of it: an own network's graph, and an adopted one's prior."""
+class StateNetwork:
+    """A state's backbone: which one it is, its copy in the folder, and the encoder that runs it.
+
+    The first backbone stays for as long as the state holds examples, or until a refit moves them.
+    """
 
     spec: BackboneSpec
-    graph: bytes | None = None
-    prior: bytes | None = None
-
-
-Choice = str | os.PathLike[str] | OwnBackbone | Prepared
-"""A built-in backbone's name, an ONNX file, or an adopted classifier."""
-
-
-@dataclass(frozen=True, slots=True)
-class Hardware:
-    models: str
-    """The folder of the built-in backbones."""
-    threads: int | None
-    provider: str
-
-
-class StateEncoder:
-    """The first backbone stays for as long as the state holds examples, or until a refit moves them."""
-
-    spec: BackboneSpec
+    encoder: Encoder
     _graph: bytes | None
     _prior: bytes | None
-    _backbone: Backbone | None
-    _loading: "threading.Lock"
 
     def __init__(self, folder: Path, journal: Journal, choice: Choice | None, hardware: Hardware) -> None:
-        self._folder, self._journal, self.hardware = folder, journal, hardware
+        self._folder, self._journal, self._hardware = folder, journal, hardware
         self._stored, self._first = journal.settings.backbone(), journal.settings.tuning().first_backbone
         chosen = resolve(choice, self._stored)
         # An adoption is worth keeping even with no examples, until another replaces it.
@@ -77,29 +58,18 @@ class StateEncoder:
     def file_name(graph: bytes) -> str:
         return OWN_BACKBONES.replace("*", f"-{hashlib.sha256(graph).hexdigest()[:16]}")
 
-    @property
-    def is_loaded(self) -> bool:
-        return self._backbone is not None
-
-    @property
-    def backbone(self) -> Backbone:
-        with self._loading:
-            self._backbone = self._backbone or self._load()
-            return self._backbone
-
-    def moved(self, chosen: Prepared) -> "StateEncoder":
+    def moved(self, chosen: Prepared) -> "StateNetwork":
         """The same state on another backbone. It is for the caller to store the change."""
         other = copy.copy(self)
-        other._choose(chosen)
         other._stored, other._first = chosen.spec, self._first or self.spec
+        other._choose(chosen)
         return other
 
-    def digest(self, picture: Picture, view: View) -> bytes:
-        """A picture stays the same example after a move to a backbone that sees other pixels of it."""
-        first, now = (self._first or self.spec).preprocessing, self.spec.preprocessing
-        if (first.size, first.enlarging) == (now.size, now.enlarging):
-            return view.digest
-        return replace(view, pixels=first.resize(decode(picture, first.size))).digest
+    def new_head(self, config: HeadConfig) -> AnyHead:
+        """An empty head for this backbone: an adopted network's own last layer, or else the centred one."""
+        if prior := self.prior():
+            return AdoptedHead(prior)
+        return Head(config.inputs(self.spec.dimensions, self.spec.stages) + config.lift, config.ridge)
 
     def store(self) -> None:
         """Make the choice last."""
@@ -153,14 +123,8 @@ class StateEncoder:
 
     def _choose(self, chosen: Prepared) -> None:
         self.spec, self._graph, self._prior = chosen.spec, chosen.graph, chosen.prior
-        self._backbone = None
-        self._loading = threading.Lock()
-
-    def _load(self) -> Backbone:
-        spec, models, provider = self.spec, Path(self.hardware.models), self.hardware.provider
-        graph = catalogue.graph_for(spec.name, models, provider) if spec.built_in else self._own_graph()
-        engines = models / "engines" / spec.fingerprint
-        return Backbone(graph, spec.preprocessing, self.hardware.threads, provider, engines, spec.fingerprint)
+        first = self._first if chosen.spec == self._stored else None
+        self.encoder = Encoder(chosen.spec, self._hardware, self._own_graph, first)
 
     def _own_graph(self) -> bytes:
         if not (graph := self._graph or self._copy()):
@@ -175,45 +139,9 @@ class StateEncoder:
         return next((graph for graph in graphs if hashlib.sha256(graph).hexdigest() == self.spec.weights), None)
 
 
-def resolve(choice: Choice | None, stored: BackboneSpec | None) -> Prepared:
-    if isinstance(choice, Prepared):
-        return choice
-    if choice is None:
-        if stored and not stored.built_in:
-            return Prepared(stored)
-        choice = stored.name if stored else catalogue.DEFAULT
-    if isinstance(choice, str) and not is_file(choice):
-        return Prepared(BackboneSpec.named(choice.lower()))
-    own = choice if isinstance(choice, OwnBackbone) else OwnBackbone(choice)
-    spec, graph = own.read()
-    # The same file again needs no second statement of its preprocessing.
-    return Prepared(
-        stored if stored and stored.weights == spec.weights and not own.states_preprocessing else spec, graph
-    )
-
-
 def _may_have_taught(spec: BackboneSpec, journal: Journal) -> bool:
     known = journal.contents.backbones() | {each.fingerprint for each in journal.members.all().values()}
     if "" not in known:
         return spec.fingerprint in known
     widths = [len(journal.contents.all_features(id_)) for id_ in journal.selection.after(0, 1)]
     return set(widths) <= {spec.dimensions, spec.dimensions + spec.stages}
-
-
-def is_file(choice: str) -> bool:
-    return choice.lower().endswith(".onnx") or "/" in choice
-
-
-def require_same(stored: BackboneSpec, asked: BackboneSpec, folder: Path) -> None:
-    if stored.fingerprint == asked.fingerprint:
-        return
-    if asked.adopted:
-        raise BackboneError(f"{folder} holds examples already. Adopt into a new folder, with --state.")
-    if stored.weights == asked.weights:
-        difference = f"'{stored.name}' on {stored.preprocessing}, not on {asked.preprocessing}"
-    else:
-        difference = f"'{stored.name}', not " + ("this file" if asked.name == stored.name else f"'{asked.name}'")
-    raise BackboneError(
-        f"{folder} was taught with {difference}. Leave out --backbone, "
-        f"or move its examples with `edge-runtime refit --backbone {asked.name}`."
-    )

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.daemon.spot.modes.decider import Thumbnail
+Thumbnail = NDArray[np.float32]
+"""A region in a few pixels of colour."""
 
 # Of 255 levels. A thumbnail's pixel is the mean of many, so sensor noise stays far below this.
 _THRESHOLD = 20

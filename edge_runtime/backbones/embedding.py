@@ -1,0 +1,52 @@
+"""A picture's features, and what they depend on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.inputs.originals import Original
+from edge_runtime.region import Region
+
+Features = NDArray[np.float32]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Embedding:
+    """A picture that a backbone has looked at, ready for a label."""
+
+    digest: bytes
+    features: Features
+    original: Original
+    seen_by: str
+    """The fingerprint of the backbone."""
+    source: str = ""
+    region: Region | None = None
+    """For a camera's frame, the part that the features describe. Other pictures are seen whole."""
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureSpace:
+    """All that an example's features depend on, beside its picture."""
+
+    backbone: str
+    """The fingerprint."""
+    region: Region
+    """It applies to a camera's frames only."""
+    encoder: int = 0
+    """Tells the encoders of an open state apart. A restore makes a new one, since ids may then mean other pictures."""
+
+    def gave(self, embedding: Embedding) -> bool:
+        """Whether these features are the ones that the picture has here."""
+        return embedding.seen_by == self.backbone and embedding.region in (None, self.region)
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """For queries."""
+        return {"backbone": self.backbone, "region": region_text(self.region)}
+
+
+def region_text(region: Region | None) -> str:
+    """As the journal has it: empty for a file. Twelve digits, so that 0.1 + 0.2 is the region that 0.3 is."""
+    sides = (region.left, region.top, region.width, region.height) if region else ()
+    return " ".join(f"{side + 0.0:.12g}" for side in sides)
