@@ -1,39 +1,20 @@
-"""What a refit gains with all the data, and what flips and crops would with little."""
+"""What a refit gains with 5 examples a class, and with all of them."""
 
 from dataclasses import replace
 
 import numpy as np
-from PIL import ImageOps
 
-from edge_runtime.head import Head
-from tools.features import features_of
-from tools.trust.data import balanced, mean_of, split
-
-
-def mirrored(image):
-    return ImageOps.mirror(image)
-
-
-def cropped(image):
-    return ImageOps.crop(image, min(image.size) // 10)
+from tools.trust.data import mean_of, split
 
 
 def few(data, _other):
-    rng, truth = np.random.default_rng(7), data.labels[data.test]
+    rng = np.random.default_rng(7)
 
     def accuracies():
-        with data.learner(chosen := data.each(rng, 5)) as learner:
+        with data.learner(data.each(rng, 5)) as learner:
             found = {"as taught": data.accuracy(learner.model)}
             learner.refit()
-            found["refitted"], width = data.accuracy(learner.model), learner.model.encoder.spec.dimensions
-        copies = {each.__name__: features_of(data.paths[chosen], data.backbone, each) for each in (mirrored, cropped)}
-        for names in (["mirrored"], ["cropped"], list(copies)):
-            # Each copy has a share of its example's weight, which is what the larger ridge amounts to.
-            head = Head(width, ridge=0.3 * (1 + len(names)))
-            for rows in (data.features[chosen, :width], *(copies[name] for name in names)):
-                head.learn(rows, data.labels[chosen])
-            best = np.array(head.classes)[head.scores(data.features[data.test, :width]).argmax(axis=1)]
-            found[" and ".join(names)] = balanced(best == truth, truth)
+            found["refitted"] = data.accuracy(learner.model)
         return found
 
     yield "5 a class", mean_of(accuracies() for _ in range(data.draws // 2))
