@@ -1,1 +1,1 @@
-"""What the tests and the tools share: samples, real servers, processes and emulated hardware."""
+"""What the tests and the tools share: samples, measurements, real servers, processes and emulated hardware."""

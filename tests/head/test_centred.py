@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from edge_runtime.errors import BadInput
 from edge_runtime.head import Head
 from testbed.samples import solved_scores
-from tools.bench.accuracy import evaluate
+from testbed.scoring import evaluate
 
 NAMES = st.sampled_from("abcde")
 

@@ -11,7 +11,7 @@ from edge_runtime.head.classifier import AdoptedClassifier, Classifier, SampledE
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.prior import Prior
 from edge_runtime.head.readiness import learning_curve
-from tools.trust.answers import calibration_error
+from testbed.scoring import calibration_error
 
 DIGITS, TRUTH = load_digits(return_X_y=True)
 TRUTH = TRUTH.astype(str)

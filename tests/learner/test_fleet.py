@@ -19,9 +19,9 @@ from edge_runtime.head.prior import Prior
 from edge_runtime.head.summary import Summary
 from edge_runtime.store.contribution import Contribution
 from testbed.broker import Broker
+from testbed.fleet import simulate
 from testbed.processes import COMMAND, Running, ask, eventually
 from testbed.samples import digits, noise, save_digit_reader, save_network
-from tools.fleet import simulate
 
 DIGITS = digits()
 

@@ -8,8 +8,8 @@ from edge_runtime.errors import BadInput
 from edge_runtime.lsq import Adjustment
 from examples import beam, homography, resection
 from examples.comparison import compare, solve_directly
+from testbed.intervals import coverage
 from testbed.samples import photographs
-from tools.coverage_of_intervals import coverage
 
 
 def line(x, rows):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from edge_runtime.errors import BadInput
 from edge_runtime.lsq import LeastSquares
-from tools.nist import digits, row_by_row, solve_exactly
+from testbed.precision import digits, row_by_row, solve_exactly
 
 
 @given(

@@ -2,8 +2,6 @@ import json
 import random
 import shutil
 import sqlite3
-import subprocess
-import sys
 import time
 from contextlib import closing
 
@@ -13,7 +11,7 @@ from edge_runtime import Learner
 from edge_runtime.errors import StateDamaged, StorageError
 from edge_runtime.store.salvage import salvage
 from testbed.samples import noise, photographs, save_network
-from tools.powercut import check
+from testbed.writer import check, start
 
 DAMAGE = {
     "truncated": lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size // 2]),
@@ -40,9 +38,7 @@ def taught(state, tmp_path):
 def test_a_killed_writer_loses_no_acknowledged_label(state):
     rng, acknowledged = random.Random(0), []
     for _ in range(5):
-        with subprocess.Popen(
-            [sys.executable, "-m", "tools.powercut", "--write", state], stdout=subprocess.PIPE
-        ) as writer:
+        with start(state) as writer:
             lines = [writer.stdout.readline() for _ in range(rng.randrange(10, 40))]
             time.sleep(rng.uniform(0, 0.03))
             writer.kill()

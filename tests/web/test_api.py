@@ -12,9 +12,9 @@ from hypothesis.errors import Unsatisfiable
 from prometheus_client.parser import text_string_to_metric_families
 
 from edge_runtime.daemon.adapters.web import guard, server
+from testbed.load import storm
 from testbed.processes import Running, ask, eventually, replace_picture
 from testbed.samples import encoded, photographs
-from tools.load import storm
 
 TEMPLE, FLOWER = photographs()
 AWKWARD = '<b>"a/b"#+\\'

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from edge_runtime.daemon.spot.drift import DriftWatch
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.readout import log_odds
+from testbed.scoring import calibration_error
 from tools.features import features_of, load_backbone
 from tools.trust.data import answers_of, balanced, mean_of
 
@@ -66,11 +67,6 @@ def held_out_classes(data, _other):
 
     for count in (20, 200):
         yield f"AUROC at {count} a class", mean_of(areas(count) for _ in range(data.draws))
-
-
-def calibration_error(confidences, right):
-    bins = np.minimum((10 * confidences).astype(int), 9)
-    return np.abs(np.bincount(bins, confidences - right)).sum() / len(right)
 
 
 def confidence(data, _other):
