@@ -51,10 +51,15 @@ class Model:
             return False
         return True
 
+    def misclosures(self, x: Array, rows: Array, sigma: Array) -> Array:
+        """Compute the whitened W, (k, q). It is not finite where the model fails."""
+        with np.errstate(all="ignore"):
+            return self._project(x, rows, sigma)[0]
+
     def cost(self, x: Array, rows: Array, sigma: Array) -> float:
         """VᵀPV, or infinity where the model fails."""
         with np.errstate(all="ignore"):
-            cost = float(np.square(self._project(x, rows, sigma)[0]).sum())
+            cost = float(np.square(self.misclosures(x, rows, sigma)).sum())
         return cost if np.isfinite(cost) else np.inf
 
     def linearise(self, x: Array, rows: Array, sigma: Array) -> Linearised:

@@ -40,6 +40,30 @@ def test_a_curve_fed_row_by_row_refines_to_what_scipy_finds(samples):
     np.testing.assert_allclose([fit.solution, fit.sigma], [expected, np.sqrt(np.diag(covariance))], rtol=1e-5)
 
 
+@pytest.mark.parametrize("iterations", [0, 2])
+def test_a_refinement_that_runs_out_of_iterations_says_so(samples, caplog, iterations):
+    fit = Adjustment(decay, [1.0, 3.0])
+    fit.add(samples, sigma=[0, 0.02])
+    result = fit.refine(iterations)
+    assert (result.converged, result.iterations) == (False, iterations)
+    assert "has not converged" in caplog.text
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_refinement_stops_at_once_where_the_gradient_is_zero(samples):
+    fit = Adjustment(lambda x, rows: x[0] ** 2 - rows[:, 1], [0.0])
+    fit.add(samples, sigma=[0, 0.02])
+    result = fit.refine()
+    assert (result.converged, result.iterations, fit.undetermined) == (True, 0, [0])
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_a_refinement_does_not_depend_on_the_units(samples, unit):
+    fit = solve_directly(decay, [unit, 3.0], samples * [1, unit], [0, 1])
+    expected = solve_directly(decay, [1.0, 3.0], samples, [0, 1]).solution
+    np.testing.assert_allclose(fit.solution / [unit, 1], expected, rtol=1e-8)
+
+
 def test_errors_in_both_coordinates_give_the_orthogonal_line(rng):
     points = rng.normal(np.outer(np.arange(20), [1, 0.5]), 1.5)
     fit = solve_directly(line, [0.0, 1.0], points, 1.5)
