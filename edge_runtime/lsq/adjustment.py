@@ -65,7 +65,7 @@ class Adjustment:
         self._numbers = itertools.count()
 
     def add(self, rows: ArrayLike, sigma: ArrayLike = 1.0) -> None:
-        """One sequential step. `sigma` broadcasts over the (k, m) rows, and 0 marks an exact value."""
+        """Add rows in one sequential step. `sigma` broadcasts over the (k, m) rows, and 0 marks an exact value."""
         rows, sigma = self._checked(rows, sigma)
         if len(rows):
             point = self._best_point(rows, sigma)
@@ -97,7 +97,7 @@ class Adjustment:
     def blunders(
         self, rows: ArrayLike, sigma: ArrayLike | None = None, significance: float = SIGNIFICANCE
     ) -> NDArray[np.bool_]:
-        """For each row, whether it lies too far out to be chance. Nothing is absorbed.
+        """Flag each row that lies too far from the fit to be chance. Nothing is absorbed.
 
         `significance` is the share of good rows that are flagged. With no `sigma`, the scatter is estimated.
         """
@@ -109,7 +109,7 @@ class Adjustment:
         return are_blunders(self._fit, linear.design, observed, stated=sigma is not None, significance=significance)
 
     def refine(self, iterations: int = 1000) -> Refinement:
-        """Linearise all rows again and again, until they give the simultaneous solution."""
+        """Iterate over all rows, linearising them anew at each step, to the simultaneous solution."""
         if not self._rows:
             raise BadInput("There are no rows to refine. Add some first.")
         rows, sigma = _observations(self._rows.values())
@@ -125,6 +125,7 @@ class Adjustment:
 
     @property
     def solution(self) -> Array:
+        """The current estimate X, (unknowns,)."""
         return self._origin + self._fit.solution[:, 0]
 
     @property
@@ -134,33 +135,38 @@ class Adjustment:
 
     @property
     def sigma_prior(self) -> Array:
+        """Standard errors if the stated sigmas are true, √(diag N⁻¹). NaN where undetermined."""
         return self._fit.sigma_prior[:, 0]
 
     @property
     def cofactor(self) -> Array:
+        """The cofactor matrix N⁻¹, (unknowns, unknowns), or the pseudo-inverse while N is singular."""
         return self._fit.cofactor
 
     @property
     def variance_factor(self) -> float:
+        """The variance of unit weight, VᵀPV / redundancy. NaN without redundancy."""
         return float(self._fit.variance_factor[0])
 
     @property
     def redundancy(self) -> int:
+        """The degrees of freedom: the number of equations less the rank of N, and at least 0."""
         return self._fit.redundancy
 
     @property
     def undetermined(self) -> list[int]:
+        """The indices of the unknowns that the rows so far do not fix."""
         return self._fit.undetermined
 
     @property
     def residuals(self) -> Array:
-        """V, (k, m), for the rows in the order in which they were added: F(solution, L + V) = 0."""
+        """The corrections V, (k, m), with F(solution, L + V) = 0. Rows are in the order in which they were added."""
         if not self._rows:
             return np.zeros((0, 0))
         return self._model.linearise(self.solution, *_observations(self._rows.values())).residuals
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """All but the model, which is code."""
+        """Write the rows and estimates to one file. The model is code, and is not saved."""
         held = {name: np.array([getattr(row, name) for row in self._rows.values()]) for name in _Row.__slots__}
         points = np.array([self._origin, self._point, self._anchor])
         archive.save(path, held | {"points": points, "ridge": np.array(self._fit.ridge)})
@@ -174,6 +180,8 @@ class Adjustment:
         by_unknowns: Function | None = None,
         by_observations: Function | None = None,
     ) -> "Adjustment":
+        """Read an adjustment that `save` wrote. The model and its Jacobians must be given again."""
+
         def restore(arrays: Mapping[str, Array]) -> Adjustment:
             origin, point, anchor = arrays["points"]
             jacobians = {"by_unknowns": by_unknowns, "by_observations": by_observations}

@@ -12,7 +12,7 @@ SIGNIFICANCE = 0.001
 def are_blunders(
     fit: LeastSquares, design: Array, observed: Array, *, stated: bool, significance: float = SIGNIFICANCE
 ) -> NDArray[np.bool_]:
-    """One verdict for each of k rows, of q whitened equations each: `design` is (k, q, unknowns).
+    """Flag the outliers among k rows of q whitened equations each. `design` is (k, q, unknowns).
 
     With `stated`, the weights are real inverse variances, unless the residuals show more scatter. Otherwise
     the scatter is estimated. Nothing is flagged while there is too little to judge by.

@@ -13,7 +13,7 @@ from edge_runtime.lsq.layout import TILE, Array
 
 
 class CofactorForm:
-    """Rows have unit weight."""
+    """The state of a fit with a ridge, kept as X and a packed N⁻¹. Rows have unit weight."""
 
     def __init__(self, unknowns: int, outputs: int, ridge: float) -> None:
         self._unknowns, self._ridge = unknowns, ridge
@@ -30,40 +30,47 @@ class CofactorForm:
 
     @property
     def rank(self) -> int:
+        """The rank of N, which the ridge keeps full."""
         return self._unknowns
 
     @property
     def undetermined(self) -> list[int]:
+        """The unknowns that are not fixed: none, since the ridge fixes them all."""
         return []
 
     @property
     def solution(self) -> Array:
+        """A copy of the estimate X, (unknowns, outputs)."""
         return self._solution[: len(self._squares), : self._unknowns].copy().T
 
     @property
     def squares(self) -> Array:
+        """The sum of squared residuals VᵀPV for each output, without the ridge's term."""
         return np.asarray(self._squares - self._ridge * np.square(self.solution).sum(axis=0))
 
     @property
     def cofactor(self) -> Array:
+        """The cofactor matrix N⁻¹, unpacked to (unknowns, unknowns)."""
         return layout.unpack(self._folded(), self._unknowns)
 
     @property
     def diagonal(self) -> Array:
+        """The diagonal of N⁻¹."""
         return self._folded()[layout.diagonal_index(self._unknowns)]
 
     def frozen(self) -> FrozenCofactor:
+        """Take a copy-on-write snapshot of N⁻¹."""
         moment = Moment(self._identity, self._steps)
         frozen = FrozenCofactor(self._unknowns, self._triangle, self._corrections(), self._last_folded, moment)
         self._readers.add(frozen)
         return frozen
 
     def propagated(self, design: Array) -> Array:
-        """A N⁻¹ Aᵀ for a stack of matrices A."""
+        """Compute A N⁻¹ Aᵀ for a stack of matrices A."""
         return np.asarray(design @ self.cofactor @ design.swapaxes(-1, -2))
 
     def absorb(self, design: Array, observed: Array, sign: int) -> bool:
-        """All of the rows, or none of them."""
+        """Add (sign 1) or remove (sign −1) rows. Returns False, with nothing changed, if any row is refused."""
         if len(design) <= TILE:
             return self._step(design, observed, sign)
         # Adding rows of moderate size cannot fail, which spares the copy of N⁻¹ to go back to.
@@ -78,15 +85,18 @@ class CofactorForm:
         return False
 
     def regroup(self, mixing: Array) -> None:
+        """Make each new output the sum of the old ones marked in its row of `mixing`. VᵀPV becomes NaN."""
         solution = layout.vectors(len(mixing), self._unknowns)
         for output, shares in enumerate(mixing):
             solution[output] = self._solution[shares.nonzero()].sum(axis=0)
         self._solution, self._squares = solution, np.full(len(mixing), np.nan)
 
     def to_arrays(self) -> dict[str, Array]:
+        """Return the state as named arrays, for `restore`. The next step may change these arrays."""
         return {"triangle": self._folded(), "solution": self.solution, "squares": self._squares}
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
+        """Copy the arrays of `to_arrays` into a new form of the same size."""
         self._triangle[:], self._squares[:] = arrays["triangle"], arrays["squares"]
         self._solution[: len(self._squares), : self._unknowns] = arrays["solution"].T
 

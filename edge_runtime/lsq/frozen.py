@@ -1,4 +1,4 @@
-"""N⁻¹ as it was at one moment. It needs no Numba, which a process that only predicts does without."""
+"""A snapshot of N⁻¹. It needs no Numba, which a process that only predicts does without."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ Corrections = tuple[Array, Array]
 
 @dataclass(frozen=True, slots=True)
 class Moment:
-    """So many corrections into the life of one fit."""
+    """A point in the history of one fit: the fit's identity and its number of corrections so far."""
 
     fit: object
     steps: int
@@ -21,7 +21,7 @@ class Moment:
 
 @dataclass(frozen=True, eq=False)
 class FrozenCofactor:
-    """N⁻¹ = T − Σⱼ sⱼ gⱼ gⱼᵀ. Its fit copies the triangle T before changing it, as long as this lives."""
+    """A snapshot of N⁻¹ = T − Σⱼ sⱼ gⱼ gⱼᵀ. While the snapshot lives, the fit copies the triangle T before a change."""
 
     unknowns: int
     triangle: Array
@@ -31,7 +31,7 @@ class FrozenCofactor:
     moment: Moment
 
     def quadratic(self, rows: Array) -> Array:
-        """xᵀ N⁻¹ x for each row x, in one read of T."""
+        """Compute xᵀ N⁻¹ x for each row x, in one read of T."""
         columns = self._padded(rows.T)
         lower = np.empty_like(columns)
         for top, width, band in self._bands:
@@ -42,7 +42,7 @@ class FrozenCofactor:
         return np.asarray(np.einsum("ij,ij->j", columns, 2 * lower - tiled) - np.square(rows @ gains.T) @ signs)
 
     def times(self, vector: Array) -> Array:
-        """N⁻¹ · vector"""
+        """Compute N⁻¹ · vector."""
         column = self._padded(vector)
         product = np.zeros_like(column)
         for top, width, band in self._bands:
@@ -52,7 +52,7 @@ class FrozenCofactor:
         return np.asarray(product[: self.unknowns] - (signs * (gains @ vector)) @ gains)
 
     def since(self, moment: Moment) -> Corrections | None:
-        """What leads from then to now, or None if that is too long ago."""
+        """Return the corrections made since `moment`. None if `moment` is too old, later or another fit's."""
         gains, signs = (np.concatenate(pair) for pair in zip(self.folded, self.pending, strict=True))
         first = len(signs) - (self.moment.steps - moment.steps)
         return (gains[first:], signs[first:]) if moment.fit is self.moment.fit and 0 <= first <= len(signs) else None

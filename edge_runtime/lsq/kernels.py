@@ -122,7 +122,7 @@ def _times_block(triangle: Array, block: Array, out: Array, size: int, count: in
 
 @kernel(_VECTOR, _MATRIX, _VECTOR, _INT)
 def fold(triangle: Array, gains: Array, signs: Array, pending: int) -> None:
-    """T ← T − Σⱼ sⱼ gⱼ gⱼᵀ"""
+    """Fold the pending corrections into the triangle: T ← T − Σⱼ sⱼ gⱼ gⱼᵀ."""
     pitch = gains.shape[1]
     signed = np.empty((pending, TILE))
     for top in range(0, pitch // TILE * TILE, TILE):

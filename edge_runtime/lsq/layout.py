@@ -23,11 +23,12 @@ _CACHE_LINE = 8
 
 
 def round_up(count: int, step: int) -> int:
+    """Round `count` up to a multiple of `step`."""
     return -(-count // step) * step
 
 
 def aligned_zeros(*shape: int) -> Array:
-    """Zeros that start on a cache line: a vector load across two lines costs double."""
+    """Allocate zeros that start on a cache line, since a vector load across two lines costs double."""
     count = math.prod(shape)
     block = np.zeros(count + _CACHE_LINE)
     start = -(block.ctypes.data // 8) % _CACHE_LINE
@@ -35,13 +36,13 @@ def aligned_zeros(*shape: int) -> Array:
 
 
 def vectors(count: int, unknowns: int) -> Array:
-    """Room for `count` vectors, one a row."""
+    """Allocate `count` padded vectors of zeros, one a row."""
     # The spare line keeps rows from landing on the same cache sets when `unknowns` is a power of two.
     return aligned_zeros(round_up(count, STRIP), round_up(unknowns, TILE) + _CACHE_LINE)
 
 
 def scaled_identity(unknowns: int, scale: float) -> Array:
-    """A packed triangle with `scale` on its diagonal."""
+    """Build a packed triangle with `scale` on its diagonal."""
     size = round_up(unknowns, TILE)
     triangle = aligned_zeros(size * (size + TILE) // 2)
     triangle[diagonal_index(unknowns)] = scale
@@ -49,20 +50,21 @@ def scaled_identity(unknowns: int, scale: float) -> Array:
 
 
 def diagonal_index(unknowns: int) -> NDArray[np.intp]:
+    """Compute the offset of each diagonal element in a packed triangle."""
     row = np.arange(unknowns)
     top = row // TILE * TILE
     return np.asarray((top + TILE) * (row - top // 2) + row)
 
 
 def bands(triangle: Array, unknowns: int) -> Iterator[tuple[int, int, Array]]:
-    """Each band's top, its width, and a view of it."""
+    """Yield each band of a packed triangle as its top row, its width and a view."""
     for top in range(0, unknowns, TILE):
         width = top + TILE
         yield top, width, triangle[top * width // 2 :][: TILE * width].reshape(TILE, width)
 
 
 def unpack(triangle: Array, unknowns: int) -> Array:
-    """The whole symmetric matrix."""
+    """Expand a packed triangle to the whole symmetric matrix."""
     size = round_up(unknowns, TILE)
     square = np.empty((size, size))
     for top, width, band in bands(triangle, unknowns):

@@ -50,12 +50,12 @@ class LeastSquares:
 
     @property
     def solution(self) -> Array:
-        """X, (unknowns, outputs)."""
+        """The current estimate X, (unknowns, outputs)."""
         return self._form.solution
 
     @property
     def cofactor(self) -> Array:
-        """N⁻¹, (unknowns, unknowns), or the pseudo-inverse while N is singular."""
+        """The cofactor matrix N⁻¹, (unknowns, unknowns), or the pseudo-inverse while N is singular."""
         return self._form.cofactor
 
     @property
@@ -65,11 +65,12 @@ class LeastSquares:
 
     @property
     def redundancy(self) -> int:
+        """The degrees of freedom: the number of rows less the rank of N, and at least 0."""
         return max(self.rows - self._form.rank, 0)
 
     @property
     def variance_factor(self) -> Array:
-        """VᵀPV / redundancy for each output, and NaN without redundancy."""
+        """The variance of unit weight, VᵀPV / redundancy, for each output. NaN without redundancy."""
         return np.maximum(self._form.squares, 0) / (self.redundancy or np.nan)
 
     @property
@@ -85,13 +86,13 @@ class LeastSquares:
         return self.sigma_prior * np.sqrt(self.variance_factor)
 
     def frozen(self) -> FrozenCofactor:
-        """Today's N⁻¹, which later steps leave as it is, at next to no cost. It needs a ridge."""
+        """Take a snapshot of N⁻¹ that later steps leave unchanged, at next to no cost. The fit must have a ridge."""
         if not isinstance(self._form, CofactorForm):
             raise BadInput("Only a fit with a ridge keeps N⁻¹ itself. Use `cofactor` instead.")
         return self._form.frozen()
 
     def propagated(self, design: Array) -> Array:
-        """A N⁻¹ Aᵀ, the cofactor of A X, for one matrix A or a stack of them."""
+        """Compute A N⁻¹ Aᵀ, the cofactor of A X, for one matrix A or a stack of them."""
         return self._form.propagated(design)
 
     def regroup(self, groups: Sequence[Sequence[int]]) -> None:
@@ -107,12 +108,13 @@ class LeastSquares:
         self.outputs = len(groups)
 
     def to_arrays(self) -> dict[str, Array]:
-        """The whole state, for `from_arrays`. The next step may change these arrays."""
+        """Return the whole state as named arrays, for `from_arrays`. The next step may change these arrays."""
         sizes = np.array([self.unknowns, self.outputs, self.rows, self.ridge], dtype=np.float64)
         return self._form.to_arrays() | {"sizes": sizes}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "LeastSquares":
+        """Build a fit from a copy of the arrays that `to_arrays` gave."""
         unknowns, outputs, rows, ridge = arrays["sizes"]
         fit = cls(int(unknowns), int(outputs), float(ridge))
         fit.rows = int(rows)
@@ -120,10 +122,12 @@ class LeastSquares:
         return fit
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole state to one file, atomically."""
         archive.save(path, self.to_arrays())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "LeastSquares":
+        """Read a fit that `save` wrote. A missing or damaged file raises BadInput."""
         return archive.load(path, cls.from_arrays)
 
     def _absorb(self, design: ArrayLike, observed: ArrayLike, weights: ArrayLike | None, sign: int) -> None:
@@ -141,7 +145,7 @@ class LeastSquares:
 
 
 def as_rows(values: ArrayLike, width: int, name: str) -> Array:
-    """`values` as a (k, width) array. A flat one is a single row, or a column when `width` is 1."""
+    """Convert `values` to a (k, width) array. A flat array is a single row, or a column when `width` is 1."""
     array = as_numbers(values, name)
     if array.ndim == 2 and array.shape[1] == width:
         return array
@@ -151,6 +155,7 @@ def as_rows(values: ArrayLike, width: int, name: str) -> Array:
 
 
 def as_numbers(values: ArrayLike, name: str) -> Array:
+    """Convert `values` to a contiguous array of doubles, or raise a BadInput that starts with `name`."""
     try:
         return np.ascontiguousarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:

@@ -20,7 +20,7 @@ _PROJECTIONS = 30
 
 @dataclass(frozen=True, slots=True)
 class Linearised:
-    """k rows of q equations each, multiplied by M^(−½) where M = B P⁻¹ Bᵀ."""
+    """The linear equations of k rows, q a row, whitened by M^(−½) where M = B P⁻¹ Bᵀ."""
 
     design: Array
     """A, (k, q, unknowns)"""
@@ -30,12 +30,14 @@ class Linearised:
     """V, (k, m): the smallest corrections with which the rows fit this x."""
 
     def observed(self, offset: Array) -> Array:
-        """The right side for X − X⁰, given the `offset` of this x from X⁰."""
+        """Compute the right side for X − X⁰, given the `offset` of this x from X⁰."""
         return np.asarray(self.design @ offset - self.misclosures)
 
 
 @dataclass(frozen=True, slots=True)
 class Model:
+    """A function F(X, L) with its Jacobians. A Jacobian that is None is replaced by central differences."""
+
     function: Function
     by_unknowns: Function | None
     by_observations: Function | None
@@ -43,7 +45,7 @@ class Model:
     """A typical size of each unknown, for the steps of numerical derivatives."""
 
     def takes(self, x: Array, rows: Array) -> bool:
-        """Whether the function can work on rows of this width."""
+        """Test whether the function can work on rows of this width."""
         try:
             with np.errstate(all="ignore"):
                 self._evaluate(x, rows)
@@ -57,13 +59,13 @@ class Model:
             return self._project(x, rows, sigma)[0]
 
     def cost(self, x: Array, rows: Array, sigma: Array) -> float:
-        """VᵀPV, or infinity where the model fails."""
+        """Compute VᵀPV at `x`, or infinity where the model fails."""
         with np.errstate(all="ignore"):
             cost = float(np.square(self.misclosures(x, rows, sigma)).sum())
         return cost if np.isfinite(cost) else np.inf
 
     def linearise(self, x: Array, rows: Array, sigma: Array) -> Linearised:
-        """At the adjusted observations L + V, as the rigorous Gauss-Helmert model requires."""
+        """Linearise the rows at `x` and the adjusted observations L + V, as the rigorous Gauss-Helmert model does."""
         with np.errstate(all="ignore"):
             misclosures, residuals, root = self._project(x, rows, sigma)
             adjusted, shape = rows + residuals, (*misclosures.shape, len(x))
@@ -132,7 +134,7 @@ def _shaped(values: ArrayLike, shape: tuple[int, ...], name: str) -> Array:
 
 
 def _cholesky(matrices: Array) -> Array:
-    """NaN where there is none."""
+    """Factor a stack of matrices. The result is NaN where there is no Cholesky factor."""
     try:
         return np.asarray(np.sqrt(matrices) if matrices.shape[1] == 1 else np.linalg.cholesky(matrices), np.float64)
     except np.linalg.LinAlgError:

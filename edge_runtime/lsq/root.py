@@ -32,7 +32,7 @@ class _Inverse:
 
 
 class RootForm:
-    """Rows have unit weight."""
+    """The state of a fit with no ridge, kept as the triangular factor [R Z]. Rows have unit weight."""
 
     def __init__(self, unknowns: int, outputs: int) -> None:
         self._unknowns = unknowns
@@ -45,18 +45,22 @@ class RootForm:
 
     @property
     def rank(self) -> int:
+        """The numerical rank of N."""
         return self._inverse().rank
 
     @property
     def undetermined(self) -> list[int]:
+        """The indices of the unknowns that the rows so far do not fix."""
         return list(self._inverse().undetermined)
 
     @property
     def solution(self) -> Array:
+        """A copy of the estimate X, (unknowns, outputs). While N is singular, X is the shortest solution."""
         return self._inverse().solution.copy()
 
     @property
     def squares(self) -> Array:
+        """The sum of squared residuals VᵀPV for each output."""
         if self.rank == self._unknowns:
             return self._squares
         root, right = np.hsplit(self._root, [self._unknowns])
@@ -64,19 +68,21 @@ class RootForm:
 
     @property
     def cofactor(self) -> Array:
+        """The cofactor matrix N⁻¹, or the pseudo-inverse while N is singular."""
         return np.asarray(self._inverse().matrix @ self._inverse().matrix.T)
 
     @property
     def diagonal(self) -> Array:
+        """The diagonal of `cofactor`."""
         return np.asarray(np.square(self._inverse().matrix).sum(axis=1))
 
     def propagated(self, design: Array) -> Array:
-        """A N⁻¹ Aᵀ for a stack of matrices A."""
+        """Compute A N⁻¹ Aᵀ for a stack of matrices A."""
         half = design @ self._inverse().matrix
         return np.asarray(half @ half.swapaxes(-1, -2))
 
     def absorb(self, design: Array, observed: Array, sign: int) -> bool:
-        """All of the rows, or none of them."""
+        """Add (sign 1) or remove (sign −1) rows. Returns False, with nothing changed, if any row is refused."""
         rows = np.hstack([design, observed])
         if not np.abs(rows).max(initial=0) < _LARGEST:
             return False
@@ -89,14 +95,17 @@ class RootForm:
         return True
 
     def regroup(self, mixing: Array) -> None:
+        """Make each new output the sum of the old ones marked in its row of `mixing`. VᵀPV becomes NaN."""
         root, right = np.hsplit(self._settle(), [self._unknowns])
         self._root, self._cached = np.hstack([root, right @ mixing.T]), None
         self._squares = np.full(len(mixing), np.nan)
 
     def to_arrays(self) -> dict[str, Array]:
+        """Return the state as named arrays, for `restore`. The arrays are not copies."""
         return {"root": self._settle(), "squares": self._squares, "lengths": self._lengths}
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
+        """Copy the arrays of `to_arrays` into a new form of the same size."""
         self._root[:], self._squares[:], self._lengths[:] = arrays["root"], arrays["squares"], arrays["lengths"]
 
     def _settle(self) -> Array:

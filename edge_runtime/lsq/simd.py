@@ -22,7 +22,7 @@ _FLAGS = ("reassoc", "contract")
 
 
 class Lanes(types.Type):  # type: ignore[misc]
-    """WIDTH doubles."""
+    """The Numba type of a vector of WIDTH doubles."""
 
 
 _LANES = Lanes(f"lanes{WIDTH}")
@@ -87,22 +87,25 @@ def _total(builder: Any, lanes: Any) -> Any:
 if TYPE_CHECKING:
 
     def load(array: Array, offset: int) -> Lanes:
-        """WIDTH neighbouring elements."""
+        """Read WIDTH neighbouring elements."""
 
-    def store(array: Array, offset: int, lanes: Lanes) -> None: ...
+    def store(array: Array, offset: int, lanes: Lanes) -> None:
+        """Write WIDTH neighbouring elements."""
 
     def prefetch(array: Array, offset: int) -> None:
-        """A hint that `load` will follow. It may point past the end."""
+        """Hint to the CPU that a `load` will follow. `offset` may point past the end."""
 
     def spread(array: Array, offset: int) -> Lanes:
-        """One element, in every lane."""
+        """Copy one element into every lane."""
 
     def fma(left: Lanes, right: Lanes, addend: Lanes) -> Lanes:
-        """left × right + addend."""
+        """Compute left × right + addend in each lane."""
 
-    def total(lanes: Lanes) -> float: ...
+    def total(lanes: Lanes) -> float:
+        """Sum the lanes."""
 
-    def zeros() -> Lanes: ...
+    def zeros() -> Lanes:
+        """Return a vector of zeros."""
 
 else:
     load = intrinsic(lambda _, array, offset: _instruction(_LANES, _load)(array, offset))

@@ -16,7 +16,7 @@ _HEADING = re.compile(
 
 
 def read_labels(path: Path, count: int) -> list[str]:
-    """`count` names in the order of the network's outputs. One that comes again gets a number."""
+    """Read `count` class names, in the order of the network's outputs. A repeated name gets a number."""
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise BadInput(f"{path} is too large to be a list of classes.")

@@ -19,11 +19,12 @@ _NOTATIONS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def is_blank(cell: str) -> bool:
+    """Test whether a cell is empty or marks a missing value, as "-" and "n/a" do."""
     return cell.strip().lower() in _BLANKS
 
 
 def readings(cell: str) -> dict[str, float]:
-    """What the cell means with each decimal sign that it can have.
+    """Parse a cell as a number, and give its value for each decimal sign that fits.
 
     >>> readings("1,234"), readings("1.234,5"), readings("abc")
     ({'.': 1234.0, ',': 1.234}, {',': 1234.5}, {})
@@ -44,5 +45,5 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def decimal_signs(cells: Iterable[str]) -> set[str]:
-    """The signs that some cell proves, by making sense with one alone."""
+    """Find the decimal signs that the cells prove. A cell proves a sign by parsing with that sign alone."""
     return {sign for cell in cells if len(found := readings(cell)) == 1 for sign in found}

@@ -20,12 +20,14 @@ _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average", re.IGNORECASE)
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """The cells of one row, with its line number in the input."""
+
     line: int
     cells: list[str]
 
 
 class Table:
-    """Title lines, comments, empty rows, repeated headers and totals are passed over."""
+    """A streaming reader of delimited text. Skips titles, comments, empty rows, repeated headers and totals."""
 
     def __init__(self, lines: Iterable[str], name: str, decimal: str | None = None) -> None:
         self._name, self._decimal = name, decimal
@@ -44,6 +46,7 @@ class Table:
         self._lines = chain([each for each in before if each[0] > last_heading], [first], self._lines)
 
     def rows(self) -> Iterator[Row]:
+        """Yield the remaining rows of data, padded to the table's width. A row with too many cells raises BadInput."""
         for number, line in self._lines:
             cells = _trimmed(_split(line, self._delimiter))
             is_total = any(_SUMMARY.fullmatch(cell.rstrip(":")) for cell in cells[:2])
@@ -62,13 +65,16 @@ class Table:
             (self._decimal,) = signs
 
     def require_text(self, rows: Sequence[Row], column: int) -> None:
-        """A column of numbers with a flaw in its first cell must not pass for one of text."""
+        """Check that a column is text, and not numbers with a flawed first cell.
+
+        If most of its cells are numbers, the first flawed cell raises BadInput.
+        """
         if 2 * sum(bool(readings(row.cells[column])) for row in rows) > len(rows):
             for row in rows:
                 self.values(row, [column])
 
     def values(self, row: Row, columns: Sequence[int]) -> list[float] | None:
-        """None if one of the cells is empty."""
+        """Parse the row's cells in `columns` as numbers. Returns None if one of those cells is blank."""
         if any(is_blank(row.cells[column]) for column in columns):
             return None
         self.learn_notation([row], columns)

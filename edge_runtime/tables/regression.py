@@ -23,7 +23,7 @@ _LEAST_REDUNDANCY = 5
 
 @dataclass(frozen=True, slots=True)
 class Formula:
-    """y = intercept + a polynomial in each x."""
+    """The columns and terms of a fit: y = intercept + a polynomial in each x."""
 
     y: str
     xs: list[str]
@@ -39,7 +39,10 @@ class Formula:
     def choose(
         cls, table: Table, y: str | None, xs: Sequence[str], sigma: str | None, degree: int, intercept: bool
     ) -> "Formula":
-        """By default y is the last column of numbers, and the other such columns are the xs."""
+        """Build a formula from column names or numbers.
+
+        By default y is the last column of numbers, and the other such columns are the xs.
+        """
         cells = enumerate(zip(table.columns, table.first + [""] * len(table.columns), strict=False))
         # A column with no name is the row numbers that a data frame wrote.
         numeric = [index for index, (name, cell) in cells if name and (readings(cell) or is_blank(cell))]
@@ -57,17 +60,18 @@ class Formula:
 
     @property
     def terms(self) -> list[str]:
+        """The name of each term, in the order of the unknowns."""
         powers = (x if power == 1 else f"{x}^{power}" for x in self.xs for power in range(1, self.degree + 1))
         return [*(["intercept"] if self.intercept else []), *powers]
 
     @property
     def key(self) -> str:
-        """The same for tables that have the same columns, however they are spelled or placed."""
+        """A hash that names the saved fit. The case and spacing of names, and the columns' places, do not matter."""
         names = [_plain(name) for name in (self.y, self.sigma or "", *self.terms)]
         return hashlib.sha256(repr(names).encode()).hexdigest()[:16]
 
     def equations(self, values: Array) -> tuple[Array, Array]:
-        """The design matrix and the observations, of unit weight."""
+        """Build the design matrix and the observations, of unit weight, from rows of y, the xs and sigma."""
         with np.errstate(over="ignore"):
             powers = values[:, 1 : 1 + len(self.xs), None] ** np.arange(1, self.degree + 1)
         design = np.hstack([np.ones((len(values), int(self.intercept))), powers.reshape(len(values), -1)])
@@ -76,7 +80,7 @@ class Formula:
 
 
 class Regression:
-    """With a `folder`, it goes on from what was fitted there with the same formula."""
+    """A sequential fit of one formula. With a `folder`, it resumes the fit saved there for the same formula."""
 
     def __init__(self, formula: Formula, folder: Path | None) -> None:
         self.formula, self._path = formula, folder and folder / f"adjust-{formula.key}.npz"
@@ -86,18 +90,21 @@ class Regression:
             archive.load(self._path, self._restore)
 
     def known_rows(self, values: Array) -> int:
-        """How many of a file's first rows were taken in before, as a whole file under any name."""
+        """Count a file's first rows that were taken in before, as a whole file under any name."""
         lengths = (int(length) for length, checksum in self._inputs if _checksum(values[: int(length)]) == checksum)
         return max(lengths, default=0)
 
     def remember(self, values: Array) -> None:
+        """Record the length and checksum of a file's rows, for `known_rows`."""
         self._inputs = np.unique(np.vstack([self._inputs, [len(values), _checksum(values)]]), axis=0)
 
     def add(self, values: Array) -> None:
+        """Add rows of y, the xs and sigma to the fit."""
         if len(values):
             self.fit.add(*self.formula.equations(values))
 
     def is_blunder(self, values: Array) -> bool:
+        """Test whether one row is an outlier. With no sigma column, all rows pass until there is enough redundancy."""
         stated = self.formula.sigma is not None
         if not stated and self.fit.redundancy < _LEAST_REDUNDANCY:
             return False
@@ -105,6 +112,7 @@ class Regression:
         return bool(are_blunders(self.fit, design[None], observed, stated=stated)[0])
 
     def save(self) -> None:
+        """Write the fit and the record of its files to the folder, if there is one."""
         if self._path:
             archive.save(self._path, self.fit.to_arrays() | {"inputs": self._inputs})
 
@@ -121,7 +129,7 @@ def _plain(name: str) -> str:
 
 
 def _find(table: Table, name: str) -> int:
-    """By its name, in any case or spacing, or by its number from 1."""
+    """Find a column by its name, in any case or spacing, or by its number from 1."""
     exact = [index for index, column in enumerate(table.columns) if column == name]
     found = exact or [index for index, column in enumerate(table.columns) if _plain(column) == _plain(name)]
     if not found and name.isdecimal() and 1 <= int(name) <= len(table.columns):
