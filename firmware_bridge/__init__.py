@@ -1,1 +1,1 @@
-"""Buttons, lights and outputs: the wire protocol and the links that carry it."""
+"""Buttons, lights and outputs: the wire protocol, and the panels on a serial port or on GPIO."""

@@ -28,7 +28,7 @@ _ADVICE: dict[int | None, str] = {
 
 @dataclass(frozen=True)
 class Wiring:
-    """Lines by name, each with the number of its button, light or output.
+    """A panel's GPIO lines by name, each with the number of its button, light or output.
 
     Inputs are active when pulled to ground, and the rest when high. `inverted` lines are the reverse.
     """
@@ -41,15 +41,17 @@ class Wiring:
 
     @property
     def inputs(self) -> list[str]:
+        """The names of the lines that are read: the buttons and the trigger."""
         return [*self.buttons, *([self.trigger] if self.trigger else [])]
 
     @property
     def lines(self) -> list[str]:
+        """The names of all lines in use."""
         return [*self.inputs, *self.lights, *self.outputs]
 
 
 def find_lines() -> dict[str, tuple[str, int]]:
-    """The chip and offset of every named line. Names last, while chip numbers change between kernels."""
+    """Map each line's name to its chip and offset. Names are stable, while chip numbers change between kernels."""
     lines: dict[str, tuple[str, int]] = {}
     for path in sorted(map(str, Path("/dev").glob("gpiochip*"))):
         with gpiod.Chip(path) as chip:
@@ -60,18 +62,20 @@ def find_lines() -> dict[str, tuple[str, int]]:
 
 
 class GpioPanel(Panel):
-    """Only its own thread touches the lines, since a request is not safe to share."""
+    """A panel on GPIO lines. Only the panel's thread touches the lines, since a request is not thread-safe."""
 
     def __init__(self, wiring: Wiring) -> None:
         super().__init__("GPIO")
         self._wiring, self._signals = wiring, Signals()
 
     def show(self, display: Display) -> None:
+        """Set the lights and held outputs, and wake the panel's thread to drive them."""
         with self._lock:
             self._signals.display = display
         self._ring()
 
     def pulse(self, pulse: Pulse) -> None:
+        """Schedule a pulse on an output. A pulse that comes too late is logged and dropped."""
         with self._lock:
             in_time = self._signals.add(pulse, time.monotonic())
         self._ring()

@@ -23,14 +23,15 @@ class Checked:
 
 @dataclass(frozen=True, slots=True)
 class Bare:
-    """A line as a person or a home-made sketch sends it."""
+    """A line with no checksum, as a person or a home-made sketch sends it."""
 
     word: str
     rest: str
 
 
 def checked(word: str, *numbers: int) -> bytes:
-    """
+    """Encode a word and whole numbers as a line with a checksum.
+
     >>> checked("HELLO", 0)
     b'$HELLO 0*2C5A\\n'
     """
@@ -39,21 +40,24 @@ def checked(word: str, *numbers: int) -> bytes:
 
 
 def bare_answer(counted: bool, words: str) -> bytes:
+    """Encode the answer to a bare line: ACK if it counted and NAK if not, followed by `words`."""
     text = " ".join(["ACK" if counted else "NAK", *words.split()])
     return text.encode("ascii", "backslashreplace") + b"\n"
 
 
 def wire_time(size: int) -> float:
+    """Compute the seconds that `size` bytes take on the serial line."""
     return size * 10 / BAUD
 
 
 class LineReader:
-    """Bytes in, messages out. Whatever is neither kind of message is noise, and is dropped."""
+    """An incremental parser from bytes to messages. A line that is neither kind of message is dropped as noise."""
 
     def __init__(self) -> None:
         self._partial = b""
 
     def feed(self, data: bytes) -> list[Checked | Bare]:
+        """Take in bytes, and return the messages that they complete."""
         *lines, rest = re.split(rb"[\r\n]", self._partial + data)
         self._partial = rest[-MAX_LINE:]
         return [message for line in lines if (message := _parse(line[-MAX_LINE:]))]

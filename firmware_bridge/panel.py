@@ -17,7 +17,7 @@ MAX_NUMBER = 32
 
 @dataclass(frozen=True, slots=True)
 class Press:
-    """A button went down `at` that time. Call `answer` once, with whether it counted and a few words."""
+    """A button press at the time `at`. Call `answer` once, with whether the press counted and a few words."""
 
     button: int
     at: float
@@ -28,7 +28,7 @@ class Press:
 
 @dataclass(frozen=True, slots=True)
 class Trigger:
-    """A part reached the sensor."""
+    """A signal that a part reached the sensor at the time `at`."""
 
     at: float
 
@@ -37,6 +37,8 @@ Input = Press | Trigger
 
 
 class Mood(IntEnum):
+    """The state that the lights signal: sure of the label, an unknown picture, or no decision available."""
+
     SURE = 0
     UNKNOWN = 1
     UNAVAILABLE = 2
@@ -44,6 +46,8 @@ class Mood(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Display:
+    """The steady state of a panel: its mood, the lights that are lit and the outputs that are held on."""
+
     mood: Mood = Mood.UNAVAILABLE
     lights: frozenset[int] = frozenset()
     outputs: frozenset[int] = frozenset()
@@ -52,6 +56,8 @@ class Display:
 
 @dataclass(frozen=True, slots=True)
 class Pulse:
+    """An order to switch `output` on at the time `at`, for `length` seconds."""
+
     output: int
     at: float
     length: float
@@ -62,7 +68,10 @@ PULSE_GRACE = 0.02
 
 
 class Panel(ABC):
-    """`run` is the panel's thread, and reconnects until `stop`. Any thread may call the rest."""
+    """The base class of a set of buttons, lights, a trigger and outputs.
+
+    `run` is the panel's thread, and reconnects until `stop`. The other methods are thread-safe.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -74,13 +83,18 @@ class Panel(ABC):
         self._bell = os.fdopen(os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC), "rb", buffering=0)
 
     @abstractmethod
-    def show(self, display: Display) -> None: ...
+    def show(self, display: Display) -> None:
+        """Set the mood, the lights and the held outputs."""
 
     @abstractmethod
-    def pulse(self, pulse: Pulse) -> None: ...
+    def pulse(self, pulse: Pulse) -> None:
+        """Schedule a pulse on an output."""
 
     def run(self, deliver: Callable[[Input], None], report: Callable[[str | None], None]) -> None:
-        """`report` hears each new problem, and None when it is over."""
+        """Connect and pass each input to `deliver`, reconnecting until `stop`.
+
+        `report` is called with each new problem, and with None when the problem is over.
+        """
 
         def set_problem(problem: str | None) -> None:
             if problem != self.problem and (problem or self.tried.is_set()):
@@ -94,6 +108,7 @@ class Panel(ABC):
                 self._stopped.wait(0.5)
 
     def stop(self) -> None:
+        """Ask `run` to return, without waiting for it."""
         self._stopped.set()
         self._ring()
 
@@ -108,7 +123,7 @@ class Panel(ABC):
         os.eventfd_write(self._bell.fileno(), 1)
 
     def _wait(self, descriptors: Iterable[int], timeout: float | None) -> list[int]:
-        """Those that can be read, once there is one, the time is up, or another thread has rung."""
+        """Wait for a readable descriptor, the timeout or another thread's `_ring`. Returns the readable ones."""
         ready = select.select([*descriptors, self._bell.fileno()], [], [], timeout and max(timeout, 0))[0]
         with suppress(BlockingIOError):
             os.eventfd_read(self._bell.fileno())

@@ -9,7 +9,7 @@ from firmware_bridge.panel import PULSE_GRACE, Display, Pulse, Trigger
 
 HEARTBEAT = 0.2
 
-# A pulse goes to the board this long ahead. Any earlier, and the board's clock would drift from ours.
+# A pulse goes to the board this long ahead. Any earlier, and the board's clock error would grow too large.
 _PULSE_LEAD = 0.4
 _PULSE_RETRY = 0.025
 
@@ -21,7 +21,7 @@ Serial = tuple[int, int]
 
 @dataclass(frozen=True, slots=True)
 class Pressed:
-    """A press that is heard for the first time. It awaits `answer`."""
+    """A press that is received for the first time, and awaits `HostProtocol.answer`."""
 
     button: int
     at: float
@@ -29,6 +29,8 @@ class Pressed:
 
 
 class HostProtocol:
+    """The host's state machine for the serial protocol. The caller does the I/O, reads the clock and locks."""
+
     def __init__(self, rng: random.Random | None = None) -> None:
         self._rng = rng or random.SystemRandom()
         self._answers: dict[Serial, bool | None] = {}
@@ -39,13 +41,14 @@ class HostProtocol:
         self.reconnect()
 
     def reconnect(self) -> None:
-        """The port was opened anew, perhaps with another board on it."""
+        """Reset the connection's state after the port was opened anew, perhaps with another board on it."""
         self._reader = LineReader()
         self._out = bytearray()
         self._checksummed = False
         self._heartbeat_at = 0.0
 
     def receive(self, data: bytes, now: float) -> list[Pressed | Trigger]:
+        """Take in bytes from the board, and return the new presses and triggers. Repeats are left out."""
         inputs = (
             self._bare(message, now) if isinstance(message, Bare) else self._checked(message, now)
             for message in self._reader.feed(data)
@@ -53,21 +56,24 @@ class HostProtocol:
         return [each for each in inputs if each]
 
     def answer(self, press: Pressed, counted: bool, words: str) -> None:
+        """Queue ACK or NAK for a press. `words` are sent only in answer to a bare line."""
         if press.serial:
             self._settle(press.serial, counted)
         else:
             self._out += bare_answer(counted, words)
 
     def show(self, display: Display) -> None:
+        """Set the display that each heartbeat carries, and make a heartbeat due at once."""
         self._display, self._heartbeat_at = display, 0.0
 
     def pulse(self, pulse: Pulse, now: float) -> None:
+        """Schedule a pulse. It is sent shortly before its time, and repeated until confirmed or overdue."""
         self._drop_overdue(now)
         self._pulse_id = (self._pulse_id + 1) % 2**16
         self._pulses[self._pulse_id] = pulse, pulse.at - _PULSE_LEAD
 
     def outgoing(self, now: float) -> bytes:
-        """What to send now. A link with no checksums gets answers only."""
+        """Take the bytes to send now. A board that sends no checksums gets answers only."""
         self._drop_overdue(now)
         if self._checksummed:
             if now >= self._heartbeat_at:
@@ -83,7 +89,7 @@ class HostProtocol:
         return data
 
     def next_send(self) -> float | None:
-        """When `outgoing` will have something to say unasked."""
+        """Return the time at which the next heartbeat or pulse is due. None until the board sends checksums."""
         if not self._checksummed:
             return None
         return min([self._heartbeat_at, *(send_at for _, send_at in self._pulses.values())])

@@ -26,17 +26,21 @@ _ADVICE: dict[int | None, str] = {
 
 
 class SerialPanel(Panel):
+    """A panel that is a microcontroller board on a serial port."""
+
     def __init__(self, port: str) -> None:
         super().__init__(port)
         self._protocol = HostProtocol()
         self._reported_losses = 0
 
     def show(self, display: Display) -> None:
+        """Set the display, and wake the panel's thread to send it."""
         with self._lock:
             self._protocol.show(display)
         self._ring()
 
     def pulse(self, pulse: Pulse) -> None:
+        """Schedule a pulse on one of the board's outputs. A pulse that the board does not confirm is logged."""
         with self._lock:
             self._protocol.pulse(pulse, time.monotonic())
         self._ring()

@@ -13,7 +13,7 @@ _LEARNED_SECONDS, _REFUSED_SECONDS = 0.4, 0.8
 
 
 class Signals:
-    """Each question also answers how long its answer holds."""
+    """The schedule of a panel's lights and outputs. Each query also returns the time until which its result holds."""
 
     def __init__(self) -> None:
         self.display = Display()
@@ -21,10 +21,11 @@ class Signals:
         self._pulses: list[Pulse] = []
 
     def answered(self, counted: bool, now: float) -> None:
+        """Start the feedback for a press on all lights: steady if the press counted, and flickering if not."""
         self._answer = counted, now + (_LEARNED_SECONDS if counted else _REFUSED_SECONDS)
 
     def add(self, pulse: Pulse, now: float) -> bool:
-        """False if it is too late for this pulse."""
+        """Schedule a pulse. Returns False, and drops the pulse, if it comes too late."""
         self._pulses = [old for old in self._pulses if now < old.at + old.length]
         if now > pulse.at + PULSE_GRACE:
             return False
@@ -32,6 +33,7 @@ class Signals:
         return True
 
     def lights(self, fitted: Collection[int], now: float) -> tuple[Collection[int], float]:
+        """Return the lights that are lit now, and the time of the next change. Patterns use all `fitted` lights."""
         counted, until = self._answer
         if now < until and counted:
             return fitted, until
@@ -44,6 +46,7 @@ class Signals:
         return lit, min(change, until) if now < until else change
 
     def outputs(self, now: float) -> tuple[Collection[int], float]:
+        """Return the outputs that are held or pulsed on now, and the time at which a pulse next starts or ends."""
         pulsed = {pulse.output for pulse in self._pulses if pulse.at <= now < pulse.at + pulse.length}
         edges = (edge for pulse in self._pulses for edge in (pulse.at, pulse.at + pulse.length) if edge > now)
         return pulsed | self.display.outputs, min(edges, default=math.inf)

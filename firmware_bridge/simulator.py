@@ -15,7 +15,10 @@ _RETRY = 0.1
 
 
 class SimulatedBoard:
-    """Give `port` to the daemon. `display` and `pulses` are what it has sent."""
+    """A simulated board on a pseudo-terminal.
+
+    Give `port` to the daemon. `display` and `pulses` hold what the daemon has sent.
+    """
 
     def __init__(self) -> None:
         self._wire, self._far = os.openpty()  # The far end stays open, so that hosts may come and go.
@@ -33,13 +36,15 @@ class SimulatedBoard:
         self._thread.start()
 
     def press(self, button: int, age: float = 0.0, timeout: float = 10.0) -> bool | None:
-        """True for ACK, False for NAK, and None if no answer came."""
+        """Send a press that is `age` seconds old. Returns True for ACK, False for NAK, and None if no answer came."""
         return self._ask("BUTTON", time.monotonic() - age, timeout, button)
 
     def trigger(self, timeout: float = 1.0) -> bool | None:
+        """Send a trigger. Returns True for ACK, False for NAK, and None if no answer came."""
         return self._ask("PART", time.monotonic(), timeout)
 
     def close(self) -> None:
+        """Stop the board's thread and close the pseudo-terminal."""
         self._stopped.set()
         self._thread.join()
         os.close(self._wire)
