@@ -23,9 +23,7 @@ class Device:
         self.learner, self._thread = Learner.open(state, network, threads=1), None
 
     def connect(self):
-        self._link = FleetClient(
-            self.learner.fleet, self._settings, addresses.broker(self._settings.mqtt), lambda _: None
-        )
+        self._link = FleetClient(self.learner.fleet, self._settings, addresses.broker(self._settings.mqtt))
         self._thread = threading.Thread(target=self._link.run, daemon=True)
         self._thread.start()
 

@@ -13,7 +13,7 @@ from PIL import Image
 from edge_runtime import Learner
 from edge_runtime.daemon import events
 from edge_runtime.daemon.config.settings import UNDO, Output, PartsMode, Settings
-from edge_runtime.daemon.service import Daemon
+from edge_runtime.daemon.service import Daemon, Startup
 from edge_runtime.inputs.cameras.source import EncodedFrame, Source
 from firmware_bridge.simulator import SimulatedBoard
 from testbed.processes import PATIENCE, eventually
@@ -44,7 +44,7 @@ class Line:
             self.board = stack.enter_context(closing(SimulatedBoard()))
             self.learner = stack.enter_context(Learner.open(state, backbone))
             settings = replace(settings, serial=self.board.port)
-            daemon = Daemon(self.learner, settings, Source("belt", self._frames), self._events.put)
+            daemon = Daemon(settings, self._events.put, Startup(self.learner, Source("belt", self._frames)))
             stack.callback(stack.enter_context(ThreadPoolExecutor(1)).submit(daemon.run).result)
             stack.callback(daemon.stop)
             self._next(events.Ready)

@@ -9,8 +9,11 @@ from onnx import helper, numpy_helper
 from PIL import Image
 from sklearn.datasets import load_digits, load_sample_images
 
+from edge_runtime.daemon.spot.modes.decider import FrameClassifier
 from edge_runtime.demo import belt
-from edge_runtime.inputs.originals import frame_jpeg
+from edge_runtime.inputs.cameras import Frame
+from edge_runtime.inputs.cameras.decoder import FrameDecoder
+from edge_runtime.inputs.cameras.source import EncodedFrame
 
 
 def washers(count, first=0):
@@ -65,7 +68,8 @@ def solved_scores(features, labels, queries, ridge=0.3):
 
 def look_at_frame(learner, frame):
     """As the daemon would at a camera's frame, which is an image or a JPEG's bytes."""
-    return learner.model.look_at_frame(frame, lambda: frame_jpeg(frame))
+    render = EncodedFrame(frame) if isinstance(frame, bytes) else lambda _: frame
+    return FrameClassifier(learner.model, FrameDecoder()).embed(Frame(0, render))
 
 
 def press(learner, frame, label):

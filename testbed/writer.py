@@ -81,7 +81,7 @@ def move_back_and_forth(learner):
     with tempfile.TemporaryDirectory() as scratch:
         networks = [save_network(Path(scratch, f"{side}.onnx"), (1, 3, side, side)) for side in (4, 5)]
         while True:
-            learner.refit(networks[learner.status().backbone.name == "4.onnx"])
+            learner.refit(networks[learner.status().backbone == "4.onnx"])
 
 
 def check(state, acknowledged):

@@ -16,11 +16,12 @@ import pytest
 
 from edge_runtime import Learner
 from edge_runtime.backbones.backbone import Backbone
-from edge_runtime.daemon.adapters.socket.client import RemoteLearner
+from edge_runtime.backbones.choice import resolve
+from edge_runtime.daemon.adapters.socket.channel import Channel
+from edge_runtime.daemon.adapters.socket.client import remote_learner
 from edge_runtime.errors import BadInput, StorageError
 from edge_runtime.inputs.preprocessing import Preprocessing
 from edge_runtime.learner.restoring import unpacked
-from edge_runtime.backbones.choice import resolve
 from edge_runtime.region import WHOLE, Region
 from testbed.line import REJECT, SAFE, Line, part
 from testbed.samples import files_with, save_network, solved_scores
@@ -82,10 +83,11 @@ class Walk:
         self.seeds, self.names = itertools.count(), (f"class {number}" for number in itertools.count())
         self.peer = Learner.open(folder / "peer", self.networks[SIDES[0]])
         self.line = Line(self.state, self.networks[SIDES[0]])
-        self.remote = RemoteLearner.connect(self.state)
+        self.channel = Channel.connect(self.state)
+        self.remote = remote_learner(self.channel)
 
     def close(self):
-        self.remote.close(), self.line.close(), self.peer.close()
+        self.channel.close(), self.line.close(), self.peer.close()
 
     @property
     def now(self):
@@ -238,13 +240,14 @@ class Walk:
             if any(kind in ("fleet drop", "fleet admit") for kind, _ in (*saved.done, *self.world.undone)):
                 return
             with unpacked(file, self.state):
-                _, kept = self.remote.restore()
+                _, kept = self.remote.install_unpacked()
             self.world = World(saved.now, (*saved.done, ("restore", self.world))) if kept else saved
 
     def restart(self):
-        self.remote.close(), self.line.close()
+        self.channel.close(), self.line.close()
         self.line = Line(self.state)
-        self.remote = RemoteLearner.connect(self.state)
+        self.channel = Channel.connect(self.state)
+        self.remote = remote_learner(self.channel)
         assert self.remote.verify().ok
 
     def undo(self):

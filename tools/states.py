@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from edge_runtime import Learner
+from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.inputs.originals import Original
 from edge_runtime.store.journal import Journal
-from edge_runtime.backbones.embedding import Embedding
 
 _numbers = itertools.count()
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from edge_runtime.daemon.adapters.panels import Panels
-from edge_runtime.daemon.config import loading
+from edge_runtime.daemon.config import checks, loading
 from edge_runtime.errors import BadInput
 
 RECIPES = sorted((Path(__file__).parents[2] / "deploy").rglob("*.toml"))
@@ -23,14 +23,19 @@ def load(tmp_path):
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.name)
 def test_the_shipped_files_are_valid(path):
     settings = loading.load(path, {})
-    loading.check_classes(settings, [])
+    for spot in settings.all_spots().values():
+        checks.check_classes(spot, [])
     assert settings.source
 
 
 def test_flags_win_and_the_rest_stays(load):
     text = '\ufeffsource = "rtsp://a"\r\n[buttons]\r\n1 = "ok"\r\n2 = "dent"\r\n'
     settings = load(text, source="0", serial=None, buttons={"2": "rust"}, decide={"mode": None})
-    assert (settings.source, settings.buttons, settings.mode) == ("0", {1: "ok", 2: "rust"}, "frames")
+    assert (settings.source, settings.buttons, settings.all_spots()["default"].mode) == (
+        "0",
+        {1: "ok", 2: "rust"},
+        "frames",
+    )
 
 
 def test_paths_start_from_the_file(load, tmp_path):
@@ -70,7 +75,7 @@ def test_a_mistake_is_named_with_the_way_out(load, text, message):
 
 def test_a_mistyped_class_on_an_output_is_refused(load):
     with pytest.raises(BadInput, match="Did you mean 'scratch'"):
-        loading.check_classes(load("safe_output = 1\n" + BELT), ["ok", "scratch"])
+        checks.check_classes(load("safe_output = 1\n" + BELT).all_spots()["default"], ["ok", "scratch"])
 
 
 @pytest.mark.parametrize("typed", ["GPOI17", "gpio17", "17"])

@@ -5,8 +5,9 @@ import pytest
 from PIL import Image, ImageEnhance
 
 from edge_runtime import Learner
+from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.daemon import events
-from edge_runtime.daemon.config.settings import FramesMode, Output, PartsMode, Settings, StateMode, VisitsMode
+from edge_runtime.daemon.config.settings import FramesMode, Output, PartsMode, SpotSettings, StateMode, VisitsMode
 from edge_runtime.daemon.sorter import Sorter
 from edge_runtime.daemon.spot.current import CurrentDecision
 from edge_runtime.daemon.spot.modes.decider import FrameClassifier, Showing, Subject
@@ -19,8 +20,8 @@ from edge_runtime.demo import belt
 from edge_runtime.errors import BadInput
 from edge_runtime.head import Prediction
 from edge_runtime.inputs.cameras import Frame
+from edge_runtime.inputs.cameras.decoder import FrameDecoder
 from edge_runtime.inputs.originals import Original
-from edge_runtime.backbones.embedding import Embedding
 from firmware_bridge.panel import Display, Mood, Pulse
 from testbed.samples import photographs, washers
 
@@ -31,9 +32,9 @@ EMPTY = Image.new("RGB", (320, 240), (44, 62, 58))
 class CountingClassifier(FrameClassifier):
     looks = 0
 
-    def look(self, frame):
+    def embed(self, frame):
         self.looks += 1
-        return super().look(frame)
+        return super().embed(frame)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def taught(tmp_path_factory):
 
 @pytest.fixture
 def classifier(taught):
-    return CountingClassifier(taught.model)
+    return CountingClassifier(taught.model, FrameDecoder())
 
 
 def frame(at, image):
@@ -106,9 +107,11 @@ class Belt:
     def __init__(self, classifier, **parts):
         outputs = {1: Output(["cracked"], 0.5), 2: Output(["rusty"], 0.8, 0.1), 3: Output([], 1.0)}
         self.pulses, self.events = [], []
-        settings = Settings(outputs=outputs, safe_output=3, decide=PartsMode(**parts))
-        self.sorter = Sorter(Routing(settings, classifier.model), self.pulses.append, self.events.append, lambda: None)
-        self.watcher = PartWatcher(settings.decide, self.sorter)
+        settings = SpotSettings(outputs=outputs, safe_output=3, decide=PartsMode(**parts))
+        self.sorter = Sorter(self.pulses.append, self.events.append, lambda: None)
+        self.inspector = self.sorter.enrol("default", settings)
+        self.inspector.routing = Routing(settings, classifier.model)
+        self.watcher = PartWatcher(self.inspector)
 
 
 def test_parts_in_flight_get_one_decision_each_from_their_own_frame(classifier):
@@ -121,7 +124,7 @@ def test_parts_in_flight_get_one_decision_each_from_their_own_frame(classifier):
     gates = {"cracked": (1, 0.5, 0.05), "rusty": (2, 0.8, 0.1)}
     expected = [(part, *gates[kind]) for part, kind in enumerate(kinds) if kind in gates]
     assert line.pulses == [Pulse(output, part / 10 + delay, length) for part, output, delay, length in expected]
-    assert line.sorter.expire(9, "late") is None
+    assert line.sorter.expire(9, lambda _: "late") is None
     assert len(line.events) == 4
 
 
@@ -133,9 +136,9 @@ def test_unknown_late_and_unseen_parts_go_to_the_safe_output(classifier):
     assert list(line.watcher.step([frame(1.3, belt.picture(0))], classifier, 1.3)) == [Showing(None, None)]
     line.sorter.add(2)
     (part,) = line.sorter.waiting()
-    assert line.sorter.expire(2.4, "late") == pytest.approx(2.46)
-    line.sorter.expire(2.47, "late")
-    line.sorter.decide(part, "cracked")
+    assert line.sorter.expire(2.4, lambda _: "late") == pytest.approx(2.46)
+    line.sorter.expire(2.47, lambda _: "late")
+    line.inspector.decide(part, "cracked")
     assert [each.outcome for each in line.events] == ["unknown", "unavailable", "late"]
     assert line.pulses == [Pulse(3, at + 1.0, 0.05) for at in range(3)]
 
@@ -162,7 +165,7 @@ def showing(label, **more):
 
 @pytest.fixture
 def current(classifier):
-    settings = Settings(buttons={1: "a", 2: "b"}, outputs={1: Output(["b"]), 2: Output()}, safe_output=2)
+    settings = SpotSettings(buttons={1: "a", 2: "b"}, outputs={1: Output(["b"]), 2: Output()}, safe_output=2)
     displays, heard = [], []
     current = CurrentDecision(Routing(settings, classifier.model), displays.append, heard.append, RecentFrames(), 0)
     current.displays, current.heard = displays, heard

@@ -41,7 +41,7 @@ def device(tmp_path):
 @contextmanager
 def linked(learner, url, share_every=0):
     settings = Settings(mqtt=Mqtt(url, fleet="default", share_every=share_every))
-    link = FleetClient(learner.fleet, settings, addresses.broker(settings.mqtt), lambda _: None)
+    link = FleetClient(learner.fleet, settings, addresses.broker(settings.mqtt))
     (thread := threading.Thread(target=link.run)).start()
     try:
         yield link
@@ -113,7 +113,7 @@ def test_a_slow_link_that_keeps_breaking_gets_it_up_and_down(broker, device):
 
 def test_a_forget_goes_out_at_once_and_leaves_no_piece_behind(broker, device):
     giver, taker = device("giver", 40), device("taker")
-    trace = giver.look(noise(39)).features.tobytes()[1000:1032]
+    trace = giver.embed(noise(39)).features.tobytes()[1000:1032]
     with linked(giver, broker.url, share_every=3600), linked(taker, broker.url):
         eventually(lambda: examples(taker) == 40)
         assert any(trace in each for each in retained(broker).values())

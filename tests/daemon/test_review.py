@@ -11,7 +11,7 @@ KNOWN, STRANGE = Prediction("a", "a", 1, {}, 0), Prediction(None, "a", 0, {}, 3)
 
 
 def offer(queue, learner, picture):
-    subject = Subject(learner.look(picture))
+    subject = Subject(learner.embed(picture))
     queue.offer(subject, learner.model.predict(subject.features), learner.model)
     return subject
 

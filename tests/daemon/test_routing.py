@@ -122,7 +122,7 @@ def test_a_rename_on_either_side_of_a_fleet_lets_no_defect_through(state, networ
         peer.rename_class("scratches", "scratch")
         line.learner.fleet.merge([peer.fleet.export().data])
         assert sorted_as(line, SCRATCHED) == ("scratch", {REJECT})
-        assert line.learner.summary().numbers["scratch"] == number
+        assert line.learner.status().numbers["scratch"] == number
         peer.merge_classes("scratch", "dent")
         line.learner.fleet.merge([peer.fleet.export().data])
         assert (sorted_as(line, SCRATCHED), line.press(2)) == (("dent", {REJECT}), True)

@@ -191,7 +191,9 @@ def test_hung_inference_sends_parts_to_the_safe_output_and_withholds_the_watchdo
         settings = Settings(
             serial=board.port, http="off", outputs={2: Output(delay=1.0)}, safe_output=2, decide=PartsMode()
         )
-        daemon = service.Daemon(learner, settings, choose_source(str(camera), CameraOptions()), heard.append)
+        daemon = service.Daemon(
+            settings, heard.append, service.Startup(learner, choose_source(str(camera), CameraOptions()))
+        )
         monkeypatch.setattr(Backbone, "features", lambda *_: released.wait() and [0] * 1432)
         monkeypatch.setattr(service, "INFERENCE_LIMIT", 0.5)
         (thread := threading.Thread(target=daemon.run)).start()

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from edge_runtime.head import Head
 from edge_runtime.head.adopted import AdoptedHead
-from edge_runtime.head.classifier import AdoptedClassifier, Classifier, SampledExample
+from edge_runtime.head.classifier import Sample, SampledExample
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.prior import Prior
 from edge_runtime.head.readiness import learning_curve
@@ -17,14 +17,12 @@ DIGITS, TRUTH = load_digits(return_X_y=True)
 TRUTH = TRUTH.astype(str)
 
 
-def judge_of(features, labels, head=None, earlier=None):
+def classifier_of(features, labels, head=None, earlier=None):
     if head is None:
         (head := Head(features.shape[1])).learn(features, labels)
     rows = unit_rows(features, features.shape[1]).astype(np.float32)
-    witnesses = {
-        id_: SampledExample(str(label), row) for id_, (label, row) in enumerate(zip(labels, rows, strict=True))
-    }
-    return Classifier(head, witnesses, list(witnesses), earlier)
+    examples = {id_: SampledExample(str(label), row) for id_, (label, row) in enumerate(zip(labels, rows, strict=True))}
+    return head.classifier(Sample(examples, list(examples)), earlier)
 
 
 def draw(names, count):
@@ -41,7 +39,7 @@ def unknown_rate(classifier, features):
 def test_leaving_one_out_equals_a_real_removal(sizes, dimensions, seed):
     own = np.repeat(range(len(sizes)), sizes)
     features, labels = np.random.default_rng(seed).normal(1, 1, (len(own), dimensions)), own.astype(str)
-    held = judge_of(features, labels).held_out(features, own)
+    held = classifier_of(features, labels).held_out(features, own)
     for index in (0, len(own) - 1):
         (rest := Head(dimensions)).learn(np.delete(features, index, axis=0), np.delete(labels, index))
         centred = unit_rows(features[index], dimensions)[0] - rest.readout.mean
@@ -53,14 +51,14 @@ def test_leaving_one_out_of_an_adopted_head_equals_a_real_removal():
     rng = np.random.default_rng(0)
     head = AdoptedHead(Prior.from_data("ab", rng.normal(size=(7, 2)), [rng.normal(size=(9, 6))]))
     head.learn(features := rng.normal(size=(6, 6)), list("abcabc"))
-    held = AdoptedClassifier(head).held_out(features, np.arange(6) % 3)
+    held = head.classifier(Sample({}, [])).held_out(features, np.arange(6) % 3)
     head.forget(features[2], ["c"])
     np.testing.assert_allclose(held.scores[2], head.scores(features[2])[0], atol=1e-10)
 
 
 def test_unknown_needs_no_threshold():
     taught, test = draw("012345", 20)
-    classifier = judge_of(DIGITS[taught], TRUTH[taught])
+    classifier = classifier_of(DIGITS[taught], TRUTH[taught])
     assert unknown_rate(classifier, DIGITS[test]) < 0.1
     assert unknown_rate(classifier, np.random.default_rng(0).uniform(0, 16, (200, 64))) > 0.95
     rest = np.setdiff1d(range(len(TRUTH)), taught)
@@ -71,7 +69,7 @@ def test_unknown_needs_no_threshold():
 
 def test_one_class_is_an_anomaly_detector():
     taught, test = draw("0", 20)
-    classifier = judge_of(DIGITS[taught], TRUTH[taught])
+    classifier = classifier_of(DIGITS[taught], TRUTH[taught])
     assert unknown_rate(classifier, DIGITS[test]) < 0.1
     assert unknown_rate(classifier, DIGITS[TRUTH != "0"]) > 0.95
     assert {answer.confidence for answer in classifier.predict_all(DIGITS)} == {0, 1}
@@ -81,7 +79,7 @@ def test_one_class_is_an_anomaly_detector():
 def test_confidence_means_what_it_says(blur):
     features = DIGITS + np.random.default_rng(0).normal(0, blur, DIGITS.shape)
     taught, test = draw("0123456789", 40)
-    answers = judge_of(features[taught], TRUTH[taught]).predict_all(features[test])
+    answers = classifier_of(features[taught], TRUTH[taught]).predict_all(features[test])
     pairs = [
         (each.confidence, each.label == truth) for each, truth in zip(answers, TRUTH[test], strict=True) if each.label
     ]
@@ -96,10 +94,10 @@ def test_one_label_is_enough_for_the_first_frame_at_night():
         return scene + rng.normal(0, 0.02, (count, 50))
 
     features, labels = np.vstack([frames(closed, 100), frames(opened, 100)]), ["closed"] * 100 + ["open"] * 100
-    before = judge_of(features, labels)
+    before = classifier_of(features, labels)
     assert unknown_rate(before, frames(night, 20)) == 1
     assert unknown_rate(before, frames(closed + 0.2 * night, 20)) == 0  # A cloud is no reason to give up.
-    after = judge_of(np.vstack([features, frames(night, 1)]), [*labels, "closed"])
+    after = classifier_of(np.vstack([features, frames(night, 1)]), [*labels, "closed"])
     assert {answer.label for answer in after.predict_all(frames(night, 20))} == {"closed"}
 
 
@@ -107,10 +105,10 @@ def test_a_judge_that_builds_on_the_last_one_answers_as_a_new_one_does():
     head, classifier, first = Head(64), None, None
     for count in range(1, 150):
         head.learn(DIGITS[count - 1], [TRUTH[count - 1]])
-        classifier = judge_of(DIGITS[:count], TRUTH[:count], head, classifier)
+        classifier = classifier_of(DIGITS[:count], TRUTH[:count], head, classifier)
         answer = classifier.predict_all(DIGITS[-1])[0]
         first = (classifier, answer) if count == 40 else first
-    afresh = judge_of(DIGITS[:count], TRUTH[:count]).predict_all(DIGITS[-1])[0]
+    afresh = classifier_of(DIGITS[:count], TRUTH[:count]).predict_all(DIGITS[-1])[0]
     assert (answer.confidence, answer.novelty) == pytest.approx((afresh.confidence, afresh.novelty), abs=1e-6)
     assert first[0].predict_all(DIGITS[-1]) == [first[1]]
 
@@ -120,5 +118,5 @@ def test_the_learning_curve_foretells_a_test_set():
     curve = dict(learning_curve(DIGITS[taught], TRUTH[taught], 0.3))
     assert list(curve) == [20, 40, 80, 160]
     subset = taught.reshape(10, 20)[:, :16].ravel()
-    best = [answer.best for answer in judge_of(DIGITS[subset], TRUTH[subset]).predict_all(DIGITS[test])]
+    best = [answer.best for answer in classifier_of(DIGITS[subset], TRUTH[subset]).predict_all(DIGITS[test])]
     assert curve[20] < curve[160] == pytest.approx(np.mean(best == TRUTH[test]), abs=0.05)

@@ -141,7 +141,7 @@ def test_a_backup_from_before_joining_restores_to_the_same_device(device, tmp_pa
         learner.restore(tmp_path / "early")
         assert results(peer, learner.fleet.export()) == ["merged"]
         assert results(learner, sent) == ["own"]
-        assert learner.summary().examples == peer.summary().examples == 6
+        assert learner.status().examples == peer.status().examples == 6
         learner.forget(*range(1, 7))
         results(peer, learner.fleet.export())
         assert learner.predict(DIGITS[0][0]).best is peer.predict(DIGITS[0][0]).best is None
@@ -195,7 +195,7 @@ def test_a_contribution_of_the_backbone_before_does_not_count_when_it_is_admitte
     learner.fleet.set_dropped("peer", True)
     learner.refit(other)
     assert learner.fleet.set_dropped("peer", False).other_backbone
-    assert (learner.summary().examples, learner.verify().ok, learner.verify().examples) == (20, True, 20)
+    assert (learner.status().examples, learner.verify().ok, learner.verify().examples) == (20, True, 20)
     peer.refit(other)
     assert results(learner, peer.fleet.export()) == ["merged"]
     assert (learner.verify().ok, learner.verify().examples) == (True, 50)

@@ -155,5 +155,5 @@ def test_another_backbone_is_refused_once_there_are_examples(state, tmp_path):
     Learner.open(state, path).close()
     path.unlink()
     with Learner.open(state) as learner:
-        assert learner.status().backbone.preprocessing.mean == (0.5, 0.5, 0.5)
+        assert learner.backbone_spec().preprocessing.mean == (0.5, 0.5, 0.5)
         assert learner.predict(noise(0)).label == "a"

@@ -70,7 +70,7 @@ def test_with_five_a_class_nothing_changes(reader):
 def test_examples_move_to_another_backbone_and_back(learner, state, tmp_path, meanwhile):
     lessons = washers(14)
     list(learner.teach_many(lessons[:12]))
-    pending, network = learner.look(lessons[12][0]), save_network(tmp_path / "own.onnx")
+    pending, network = learner.embed(lessons[12][0]), save_network(tmp_path / "own.onnx")
     expected = scores(learner, lessons[13][0])
     meanwhile(lambda: learner.teach(*lessons[13]))
     assert learner.refit(network).backbone == "own.onnx"
@@ -81,7 +81,7 @@ def test_examples_move_to_another_backbone_and_back(learner, state, tmp_path, me
     assert (learner.verify().ok, learner.verify().examples) == (True, 14)
     learner.close()
     with Learner.open(state, "fast") as again:  # As a configuration from before would ask.
-        assert again.status().backbone.dimensions == 48
+        assert again.backbone_spec().dimensions == 48
         assert again.roll_back().backbone == "fast"
         again.forget(13, 14)
         assert again.predict(lessons[13][0]).scores == expected
@@ -123,7 +123,7 @@ def test_the_daemon_refits_by_itself_and_goes_on_answering(reader, tmp_path):
 
 
 def test_an_export_has_the_stages_and_the_lift(learner):
-    learner._journal.settings.set("tuning", Tuning(HeadConfig(0.1, stages=True, lift=256)))
+    learner._state._journal.settings.set("tuning", Tuning(HeadConfig(0.1, stages=True, lift=256)))
     list(learner.teach_many(washers(9)))
     view = learner.backbone.view(washers(1, 20)[0][0])
     session = onnxruntime.InferenceSession(export(learner).SerializeToString())

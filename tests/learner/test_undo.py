@@ -102,7 +102,7 @@ def test_a_second_rollback_is_refused_and_an_undo_takes_the_first_back(reader):
     assert reader.roll_back().recipe == "λ = 0.3" != refitted
     with pytest.raises(BadInput, match="nothing to roll back"):
         reader.roll_back()
-    assert (reader.undo().kind, reader.summary().recipe) == ("rollback", refitted)
+    assert (reader.undo().kind, reader.status().recipe) == ("rollback", refitted)
 
 
 def test_what_the_daemon_does_by_itself_does_not_stand_in_the_undo_buttons_way(reader, tmp_path):

@@ -40,7 +40,7 @@ def test_the_head_holds_exactly_the_newest_of_each_class(steps):
         with learner:
             assert learner.verify().relative_error < 1e-8
             if held:
-                rows = learner._journal.contents.features([each.id for each in held], 48).astype(float)
-                query = learner.look(noise(99)).features[None].astype(float)
+                rows = learner._state._journal.contents.features([each.id for each in held], 48).astype(float)
+                query = learner.embed(noise(99)).features[None].astype(float)
                 expected = solved_scores(rows, [each.label for each in held], query)
                 np.testing.assert_allclose(list(learner.predict(noise(99)).scores.values()), expected[0], atol=1e-8)

@@ -36,7 +36,7 @@ def damage(path, how):
 
 def observed(state):
     with Learner.open(state) as learner:
-        answer, status = learner.predict(DIGITS[-1][0]), notes.current(state) or learner.summary()
+        answer, status = learner.predict(DIGITS[-1][0]), notes.current(state) or learner.status(with_readiness=True)
         return answer.scores, status.classes, status.region, {each.id: each.label for each in learner.examples()}
 
 

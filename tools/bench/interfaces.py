@@ -28,7 +28,7 @@ def timed(work, times=7, before=lambda: None):
 def python(folder, pictures):
     with Learner.open(folder / "state", threads=1) as learner:
         learner.warm_up()
-        ids, embedding = [], learner.look(pictures[0])
+        ids, embedding = [], learner.embed(pictures[0])
         yield "predict", timed(lambda: learner.predict(pictures[0]))
         yield "teach", timed(lambda: ids.append(learner.teach(pictures.pop(), "0").id))
         yield "teach, then predict", timed(lambda: (learner.teach(pictures.pop(), "0"), learner.predict(pictures[0])))

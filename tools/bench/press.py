@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPClassifier
 
 from edge_runtime import Learner
 from edge_runtime.daemon.config.settings import FramesMode, Settings
-from edge_runtime.daemon.service import Daemon
+from edge_runtime.daemon.service import Daemon, Startup
 from edge_runtime.inputs.cameras.source import EncodedFrame, Source
 from tools.bench.pictures import photograph
 from tools.bench.station import scratch
@@ -36,7 +36,7 @@ def time_presses(learner, size):
             yield render
 
     settings = Settings(serial=os.ttyname(far), http="off", buttons={1: "0"}, decide=FramesMode(1000, still_rate=1000))
-    daemon = Daemon(learner, settings, Source("bench", frames), lambda _: None)
+    daemon = Daemon(settings, lambda _: None, Startup(learner, Source("bench", frames)))
     (thread := threading.Thread(target=daemon.run)).start()
     times = []
     time.sleep(0.5)
