@@ -5,6 +5,7 @@ import socket
 import subprocess
 
 import pytest
+from paho.mqtt.client import CallbackAPIVersion, Client
 
 from testbed.processes import eventually
 
@@ -36,3 +37,21 @@ class Broker:
     def close(self):
         self.process.kill()
         self.process.wait()
+
+
+class Listener:
+    """Hears everything on a broker."""
+
+    def __init__(self, broker):
+        self.messages, self.client = [], Client(CallbackAPIVersion.VERSION2)
+        self.client.on_connect = lambda *_: self.client.subscribe("#")
+        self.client.on_message = lambda _, __, message: self.messages.append(message)
+        self.client.connect("127.0.0.1", broker.port)
+        self.client.loop_start()
+
+    def close(self):
+        self.client.disconnect()
+        self.client.loop_stop()
+
+    def latest(self):
+        return {message.topic: message.payload for message in list(self.messages)}

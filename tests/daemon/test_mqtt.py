@@ -10,11 +10,10 @@ from types import SimpleNamespace
 
 import jinja2
 import pytest
-from paho.mqtt.client import CallbackAPIVersion, Client
 
 from edge_runtime.daemon.adapters.mqtt.discovery import Topics
 from edge_runtime.daemon.adapters.mqtt.instructions import MAX_RATE, Instructions
-from testbed.broker import Broker
+from testbed.broker import Broker, Listener
 from testbed.processes import Monitor, Running, ask, eventually, replace_picture
 from testbed.samples import photographs
 
@@ -23,22 +22,8 @@ AWKWARD = '<b>"a/b"#+{{ 1 }}'
 BASE = "edge-runtime/shed"
 
 
-class Home:
+class Home(Listener):
     """Hears everything, as Home Assistant would."""
-
-    def __init__(self, broker):
-        self.messages, self.client = [], Client(CallbackAPIVersion.VERSION2)
-        self.client.on_connect = lambda *_: self.client.subscribe("#")
-        self.client.on_message = lambda _, __, message: self.messages.append(message)
-        self.client.connect("127.0.0.1", broker.port)
-        self.client.loop_start()
-
-    def close(self):
-        self.client.disconnect()
-        self.client.loop_stop()
-
-    def latest(self):
-        return {message.topic: message.payload for message in list(self.messages)}
 
     def state(self):
         return json.loads(self.latest().get(f"{BASE}/state", "{}"))

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.daemon.spot.modes.decider import Subject
 from edge_runtime.daemon.spot.recent import RecentFrames
 from edge_runtime.head.readout import NO_ANSWER
 from edge_runtime.inputs.originals import Original
 from edge_runtime.store.classes import Classes
-from edge_runtime.backbones.embedding import Embedding
 
 
 def shown(recent, jpeg, age, *, is_news=False):
