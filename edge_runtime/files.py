@@ -66,12 +66,14 @@ def write_shared(path: Path, parts: Iterable[bytes]) -> None:
 
 
 def sync_folder(folder: Path) -> None:
+    """Flush a folder's entries to the disk, so that new, renamed and removed files outlive a power cut."""
     with opened_folder(folder) as descriptor:
         os.fsync(descriptor)
 
 
 @contextmanager
 def opened_folder(folder: Path) -> Iterator[int]:
+    """A folder's file descriptor, for the length of a block."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         yield descriptor

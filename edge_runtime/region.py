@@ -10,7 +10,7 @@ _SMALLEST = 0.02
 
 @dataclass(frozen=True, slots=True)
 class Region:
-    """In fractions of the frame, from its top left, so that it outlives a change of resolution."""
+    """A rectangle in fractions of the frame, from its top left, so that it outlives a change of resolution."""
 
     left: float = 0.0
     top: float = 0.0

@@ -29,17 +29,17 @@ class View:
 
     @property
     def digest(self) -> bytes:
-        """The same for the same picture, whatever its file's name, format or metadata."""
+        """A hash of the pixels, which is the same whatever the file's name, format or metadata."""
         return hashlib.sha256(self.pixels.data).digest()[:16]
 
 
 def default_threads() -> int:
-    """Small networks gain nothing from more than four."""
+    """The number of usable cores, up to four: small networks gain nothing from more."""
     return min(4, len(os.sched_getaffinity(0)))
 
 
 class Backbone:
-    """Any number of threads may use it at once."""
+    """A loaded network with its preprocessing, which turns pictures into features. Thread-safe."""
 
     def __init__(
         self,
@@ -57,14 +57,16 @@ class Backbone:
         self._outputs = [first, *(name for name in others if name == STAGES)]
 
     def view(self, picture: pictures.Picture, region: Region = WHOLE) -> View:
+        """Decode a picture, and resize its region to the network's input."""
         image = pictures.decode(picture, region.frame_size(self.preprocessing.size))
         return View(image, self.preprocessing.resize(image, region))
 
     def blank(self) -> View:
-        """Something to try the network on."""
+        """A made-up picture to try the network on."""
         return self.view(Image.radial_gradient("L"))
 
     def features(self, view: View) -> Features:
+        """Run the network on a view, and return its feature vector."""
         return self.features_of(view.pixels)
 
     def features_of(self, pixels: NDArray[np.uint8]) -> Features:
@@ -78,6 +80,7 @@ class Backbone:
         return features
 
     def outputs(self, pixels: NDArray[np.uint8]) -> list[NDArray[np.generic]]:
+        """Run the network on resized pixels, and return its raw outputs."""
         # One picture a run: in int8 the scales come from the whole batch, so its company would change it.
         tensor = self.preprocessing.tensor(pixels)
         try:

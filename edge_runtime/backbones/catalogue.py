@@ -28,6 +28,8 @@ _GRAPH_REVISION = 2
 
 
 class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A built-in backbone's description: where its weights come from, and what it takes and gives."""
+
     description: str
     repository: str
     revision: str
@@ -44,23 +46,27 @@ class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def names() -> list[str]:
+    """The names of the built-in backbones, sorted."""
     return sorted(path.stem for path in _MANIFESTS.glob("*.toml"))
 
 
 @cache
 def manifest(name: str) -> Manifest:
+    """Read a built-in backbone's manifest. Raises BackboneError for an unknown name."""
     if name not in names():
         raise BackboneError(f"There is no backbone '{name}'. Choose {', '.join(names())}, or an .onnx file.")
     return msgspec.toml.decode((_MANIFESTS / f"{name}.toml").read_bytes(), type=Manifest)
 
 
 def models_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
+    """The folder of the built-in backbones: the chosen one, else the environment's, else the user's cache."""
     return Path(
         chosen or os.environ.get("EDGE_RUNTIME_MODELS") or platformdirs.user_cache_path("edge-runtime") / "models"
     )
 
 
 def is_pulled(name: str, folder: Path) -> bool:
+    """Whether the folder has an intact graph of this backbone, in either precision."""
     return any(_cached_graph(name, folder, int8=int8) for int8 in (True, False))
 
 

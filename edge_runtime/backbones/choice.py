@@ -24,6 +24,7 @@ Choice = str | os.PathLike[str] | OwnBackbone | Prepared
 
 
 def resolve(choice: Choice | None, stored: BackboneSpec | None) -> Prepared:
+    """Turn a user's choice into an exact backbone. With no choice it is the stored one, or else the default."""
     if isinstance(choice, Prepared):
         return choice
     if choice is None:
@@ -41,10 +42,12 @@ def resolve(choice: Choice | None, stored: BackboneSpec | None) -> Prepared:
 
 
 def is_file(choice: str) -> bool:
+    """Whether a choice is a path, rather than the name of a built-in backbone."""
     return choice.lower().endswith(".onnx") or "/" in choice
 
 
 def require_same(stored: BackboneSpec, asked: BackboneSpec, folder: Path) -> None:
+    """Raise BackboneError, with the way out, unless the asked backbone gives the same features as the stored one."""
     if stored.fingerprint == asked.fingerprint:
         return
     if asked.adopted:

@@ -39,6 +39,7 @@ class OwnBackbone:
 
     @property
     def states_preprocessing(self) -> bool:
+        """Whether the user has given any of `mean`, `std`, `size` and `bgr`."""
         return self != OwnBackbone(self.path)
 
     def read(self) -> tuple[BackboneSpec, bytes]:
@@ -47,7 +48,7 @@ class OwnBackbone:
         return self.describe(graph), graph
 
     def load(self) -> "onnx.ModelProto":
-        """This gathers weights that were saved in files beside the graph."""
+        """Read the ONNX model, with any weights that were saved in files beside it."""
         import onnx
         from google.protobuf.message import DecodeError
 
@@ -57,6 +58,7 @@ class OwnBackbone:
             raise BackboneError(f"{self.path} cannot be read as an ONNX model: {error}") from error
 
     def describe(self, graph: bytes) -> BackboneSpec:
+        """Work out a graph's preprocessing, and run it once to count its features."""
         path = Path(self.path)
         preprocessing = self._preprocessing(graph)
         backbone = Backbone(graph, preprocessing, threads=1)

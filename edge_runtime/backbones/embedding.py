@@ -42,11 +42,14 @@ class FeatureSpace:
 
     @property
     def parameters(self) -> dict[str, str]:
-        """For queries."""
+        """The backbone and the region, as named parameters for SQL queries."""
         return {"backbone": self.backbone, "region": region_text(self.region)}
 
 
 def region_text(region: Region | None) -> str:
-    """As the journal has it: empty for a file. Twelve digits, so that 0.1 + 0.2 is the region that 0.3 is."""
+    """A region as the journal stores it, or an empty string for a file.
+
+    It has twelve digits, so that 0.1 + 0.2 is the region that 0.3 is.
+    """
     sides = (region.left, region.top, region.width, region.height) if region else ()
     return " ".join(f"{side + 0.0:.12g}" for side in sides)

@@ -33,11 +33,15 @@ def providers(asked: str) -> list[str]:
 
 
 def provider_of(session: Any) -> str:
+    """The short name of the best execution provider that a session uses."""
     return next(name for name, provider in _PROVIDERS.items() if provider in session.get_providers())
 
 
 def open_session(graph: Path | bytes, threads: int, asked: str = "cpu", engines: Path | None = None) -> Any:
-    """`engines` is a folder for this graph's TensorRT engines, which take minutes to build."""
+    """Load a graph into an ONNX Runtime session.
+
+    `engines` is a folder for this graph's TensorRT engines, which take minutes to build.
+    """
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4

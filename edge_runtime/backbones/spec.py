@@ -10,6 +10,8 @@ from edge_runtime.inputs.preprocessing import Preprocessing
 
 
 class BackboneSpec(msgspec.Struct, frozen=True, dict=True):
+    """The exact identity of a backbone: its weights, preprocessing and number of features."""
+
     name: str
     """A built-in name, or the file name of the user's own network."""
     weights: str
@@ -24,6 +26,7 @@ class BackboneSpec(msgspec.Struct, frozen=True, dict=True):
 
     @classmethod
     def named(cls, name: str) -> "BackboneSpec":
+        """The description of the built-in backbone with this name."""
         entry = catalogue.manifest(name)
         return cls(name, entry.sha256, entry.preprocessing, entry.dimensions)
 
@@ -34,7 +37,7 @@ class BackboneSpec(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for backbones whose features can be mixed. Precision and provider do not count."""
+        """A hash that is equal for backbones whose features can be mixed. Precision and provider do not count."""
         return hashlib.sha256(
             msgspec.json.encode([self.weights, self.preprocessing, self.dimensions, *filter(None, [self.prior])])
         ).hexdigest()[:16]

@@ -112,7 +112,7 @@ def classes(
 
 
 def sitting_out(counts: dict[str, int]) -> str:
-    """A sentence, or nothing if all examples count."""
+    """A sentence about the examples that sit out, or nothing if all count."""
     if not counts:
         return ""
     classes = ", ".join(f"{number:,} of '{name}'" for name, number in counts.items())

@@ -14,20 +14,22 @@ WIDEST_MATRIX = 12
 
 
 def printable(text: object) -> str:
-    """A file name may hold terminal escapes, or bytes that are no text."""
+    """Escape what cannot be printed: a file name may hold terminal escapes, or bytes that are no text."""
     return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in str(text))
 
 
 def say(text: object) -> None:
+    """Print a line on standard output, with unprintable characters escaped."""
     print(printable(text), flush=True)
 
 
 def complain(text: object) -> None:
+    """Print a line on standard error, with unprintable characters escaped."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 def emit(*records: object, **fields: object) -> None:
-    """One JSON object, from the fields of dataclasses and the keywords."""
+    """Print one JSON object, from the fields of dataclasses and the keywords."""
     import msgspec
 
     merged = {key: value for record in records for key, value in msgspec.to_builtins(record).items()}
@@ -35,6 +37,7 @@ def emit(*records: object, **fields: object) -> None:
 
 
 def report(as_json: bool, sentence: str, /, *records: object, **fields: object) -> None:
+    """Print a result: the records and fields as JSON, or else the sentence."""
     if as_json:
         emit(*records, **fields)
     else:
@@ -42,7 +45,7 @@ def report(as_json: bool, sentence: str, /, *records: object, **fields: object) 
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> None:
-    """Columns are aligned to the left, except those numbered in `right`. No cell is cut short."""
+    """Print a table. Columns are aligned to the left, except those numbered in `right`. No cell is cut short."""
     from rich.cells import cell_len
 
     lines = [[printable(cell).replace("\n", "\\n") for cell in row] for row in (headings, *rows)]
@@ -58,6 +61,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Iter
 
 
 def with_progress(items: Iterable[_Item], total: int, doing: str) -> Iterator[_Item]:
+    """Yield the items, with a progress bar if there are several and standard error is a terminal."""
     if total < 2 or not sys.stderr.isatty():
         yield from items
         return
@@ -70,11 +74,12 @@ def with_progress(items: Iterable[_Item], total: int, doing: str) -> Iterator[_I
 
 
 def share(value: float | None, digits: int = 0) -> str:
+    """A fraction as a percentage, or an empty string for None."""
     return "" if value is None else f"{value:.{digits}%}"
 
 
 def matrix(confusion: Mapping[str, Mapping[str, int]], classes: Sequence[str]) -> None:
-    """True classes down, answers across, and each row's share of right ones."""
+    """Print a confusion matrix: true classes down, answers across, and each row's share of right ones."""
     rows = (
         [name, *(row.get(best) or "·" for best in classes), share(row.get(name, 0) / sum(row.values()), 1)]
         for name, row in confusion.items()
@@ -83,7 +88,10 @@ def matrix(confusion: Mapping[str, Mapping[str, int]], classes: Sequence[str]) -
 
 
 class LogHandler(logging.Handler):
+    """Sends log records to standard error."""
+
     def emit(self, record: logging.LogRecord) -> None:
+        """Print a record, with a priority before each line if systemd is collecting them."""
         # journald reads a priority from the start of each line.
         priority = f"<{3 if record.levelno >= logging.ERROR else 4}>" if is_journal(sys.stderr) else ""
         complain("\n".join(priority + line for line in self.format(record).splitlines()))

@@ -28,7 +28,7 @@ class Failures:
         self._as_json, self.count = as_json, 0
 
     def add(self, path: Path, reason: str) -> None:
-        """Name one."""
+        """Report one picture that failed, and count it."""
         self.count += 1
         if self._as_json:
             emit(path=str(path), error=reason)

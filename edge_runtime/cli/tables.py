@@ -30,6 +30,8 @@ _SAVE_SECONDS = 5.0
 
 
 class Decimal(str, Enum):
+    """The decimal signs that a table may use."""
+
     point = "."
     comma = ","
 

@@ -29,10 +29,10 @@ class Viewer(Protocol):
         """Deal with the frames since the last call, which may be none."""
 
     def tidy(self) -> None:
-        """Called after a pass in which frames were looked at and encoded."""
+        """Clean up after a pass in which frames were looked at and encoded."""
 
     def lose(self, reason: str) -> None:
-        """The camera has failed."""
+        """Hear that the camera has failed, and why."""
 
 
 class Camera:

@@ -10,7 +10,7 @@ _MOODS = Mood.SURE, Mood.UNKNOWN, Mood.UNAVAILABLE
 
 
 class Displays:
-    """A light or an output is on if any spot asks for it. Thread-safe."""
+    """Combines the spots' wishes into one display. A light or an output is on if any spot asks for it. Thread-safe."""
 
     def __init__(self, show: Callable[[Display], None]) -> None:
         self._show, self._lock = show, threading.Lock()

@@ -37,6 +37,8 @@ class Ready(Event, frozen=True):
 
 
 class Serving(Event, frozen=True):
+    """The page and the API are being served at `url`."""
+
     url: str
 
     def __str__(self) -> str:
@@ -44,6 +46,8 @@ class Serving(Event, frozen=True):
 
 
 class Decided(Event, frozen=True, tag="prediction"):
+    """A spot has a new decision. The fields are those of `Prediction`."""
+
     label: str | None
     best: str | None
     confidence: float
@@ -52,6 +56,7 @@ class Decided(Event, frozen=True, tag="prediction"):
 
     @classmethod
     def of(cls, prediction: Prediction) -> "Decided":
+        """The event for a prediction."""
         return cls(prediction.label, prediction.best, prediction.confidence, prediction.scores, prediction.novelty)
 
     def __str__(self) -> str:
@@ -59,6 +64,8 @@ class Decided(Event, frozen=True, tag="prediction"):
 
 
 class Learned(Event, frozen=True):
+    """An example was stored, or moved from the class `previous`."""
+
     id: int
     label: str
     previous: str | None
@@ -97,6 +104,8 @@ class Redone(Changed, frozen=True):
 
 
 class Refused(Event, frozen=True):
+    """A press or a command was not carried out."""
+
     button: int | None
     """None for a command over MQTT."""
     reason: str
@@ -106,6 +115,8 @@ class Refused(Event, frozen=True):
 
 
 class Part(Event, frozen=True):
+    """A part on the belt has its outcome, and the outputs that it goes to."""
+
     number: int
     label: str | None
     outcome: PartOutcome
@@ -119,6 +130,8 @@ class Part(Event, frozen=True):
 
 
 class Visit(Event, frozen=True):
+    """A visit has ended, with one label for all its frames."""
+
     label: str | None
     confidence: float
     seconds: float
@@ -129,6 +142,8 @@ class Visit(Event, frozen=True):
 
 
 class Drifted(Event, frozen=True, tag="drift"):
+    """The signs of drift have changed: unfamiliar pictures, more corrections, both or neither."""
+
     input: bool
     corrections: bool
     reason: str
@@ -138,6 +153,8 @@ class Drifted(Event, frozen=True, tag="drift"):
 
 
 class Refit(Event, frozen=True):
+    """A refit has ended. `swapped` says whether the model changed."""
+
     swapped: bool
     reason: str
     recipe: str
@@ -147,6 +164,8 @@ class Refit(Event, frozen=True):
 
 
 class FleetMerged(Event, frozen=True, tag="merged"):
+    """Another device's contribution has entered the model."""
+
     device: str
     name: str
     examples: int
@@ -165,6 +184,8 @@ class JobChosen(Event, frozen=True, tag="job"):
 
 
 class Unavailable(Event, frozen=True):
+    """A spot has stopped giving decisions."""
+
     reason: str
 
     def __str__(self) -> str:
@@ -172,6 +193,8 @@ class Unavailable(Event, frozen=True):
 
 
 class Available(Event, frozen=True):
+    """A spot gives decisions again."""
+
     def __str__(self) -> str:
         return "Available again."
 

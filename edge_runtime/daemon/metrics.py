@@ -44,7 +44,7 @@ class Timing:
 
     @property
     def median(self) -> float | None:
-        """Of the latest values, in seconds."""
+        """The median of the latest values, in seconds, or None if there are none."""
         return statistics.median(self._recent.copy()) if self._recent else None
 
 

@@ -72,17 +72,17 @@ class Station:
 
     @property
     def spots(self) -> list[Spot]:
-        """Those that are open."""
+        """The spots that are open."""
         return [each.spot for each in self._places.values() if each.spot]
 
     @property
     def problems(self) -> dict[str, str]:
-        """Why each of the others is not."""
+        """For each spot that could not be opened, the reason."""
         return {name: each.problem for name, each in self._places.items() if each.problem and not each.spot}
 
     @property
     def jobs(self) -> list[str]:
-        """All that its spots name."""
+        """All the jobs that its spots name."""
         return sorted({job for each in self._places.values() for job in each.settings.jobs})
 
     def running(self) -> dict[str, SpotSettings]:
@@ -144,7 +144,7 @@ class Station:
         return place.loop.why_silent() if (place := self._places.get(name)) and place.loop else "unavailable"
 
     def stop_adapters(self) -> None:
-        """The first half of the end: nothing more comes in."""
+        """Stop every spot's adapters, so that nothing more comes in. This is the first half of the end."""
         with self._lock:
             self._closed = True
         for place in self._places.values():

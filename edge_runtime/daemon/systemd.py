@@ -6,6 +6,7 @@ from contextlib import suppress
 
 
 def notify(message: str) -> None:
+    """Send systemd a message such as READY=1. It never waits, and a failure is ignored."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
             channel.sendto(message.encode(), socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address)

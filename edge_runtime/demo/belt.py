@@ -15,7 +15,7 @@ _OVERSAMPLING = 2
 
 
 def kind_of(part: int) -> str:
-    """Each three parts in a row hold one of each kind."""
+    """The kind of washer with this number. Each three parts in a row hold one of each kind."""
     return random.Random(part // 3).sample(KINDS, 3)[part % 3]
 
 

@@ -30,6 +30,7 @@ _RECENT = 30
 
 
 def play(line: Line) -> None:
+    """Run the demo on the whole terminal, taking keys as presses, until the user quits."""
     message = "It knows nothing yet. Press the key for the part that you see."
     with _single_keys(), Live(auto_refresh=False, screen=True) as live:
 

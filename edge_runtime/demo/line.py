@@ -29,6 +29,8 @@ _Event = TypeVar("_Event", bound=events.Event)
 
 
 class Line:
+    """The demo's production line: a running daemon, the drawn belt and a simulated board."""
+
     def __init__(self, settings: Settings) -> None:
         self._board = SimulatedBoard()
         self._settings = replace(
@@ -44,11 +46,13 @@ class Line:
         """For each part, whether the first answer was right."""
 
     def close(self) -> None:
+        """Stop the daemon, and close the simulated board."""
         with closing(self._board):
             self._running.close()
 
     @property
     def truth(self) -> str:
+        """The true kind of the part in the middle."""
         return belt.kind_of(round(self.position))
 
     def restart(self) -> None:
@@ -77,12 +81,13 @@ class Line:
         raise EdgeRuntimeError("The demo's daemon made no decision. Run `edge-runtime doctor`.")
 
     def inspect_new(self) -> events.Decided:
+        """As `inspect`, and add to the record whether the decision was right."""
         decision = self.inspect()
         self.record.append(decision.label == self.truth)
         return decision
 
     def press(self, meaning: str) -> float | None:
-        """Seconds from the press to its acknowledgement, or None if it was refused."""
+        """Press a button. Returns the seconds until its acknowledgement, or None if it was refused."""
         start = time.perf_counter()
         counted = self._board.press(next(number for number, name in BUTTONS.items() if name == meaning))
         return time.perf_counter() - start if counted else None

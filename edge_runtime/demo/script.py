@@ -10,7 +10,7 @@ ROUNDS, PARTS = 5, 6
 
 
 def play(line: Line, report: Callable[..., None]) -> None:
-    """`report` takes a sentence, and the same facts as keywords."""
+    """Run the scripted demo. `report` takes a sentence, and the same facts as keywords."""
     report("Washers are ok, cracked or rusty. A scripted operator presses the right button for each.", step="start")
     if line.link:
         report(f"Watch on the page: {line.link}", step="page", url=line.link)

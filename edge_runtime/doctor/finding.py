@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """The result of one check, with the words that explain it."""
+
     check: str
     ok: bool | None
     """None if it was skipped."""

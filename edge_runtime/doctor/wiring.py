@@ -16,6 +16,7 @@ _PATIENCE = 20.0
 
 
 def examine_panels(settings: Settings, person: Person | None) -> Iterator[Finding]:
+    """Check that each panel opens. If all do and a person is there, try each wire."""
     try:
         panels = Panels(settings)
     except BadInput as error:

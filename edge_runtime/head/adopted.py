@@ -20,7 +20,10 @@ from edge_runtime.lsq.probe import Probe
 
 
 class AdoptedHead:
-    """As `Head`, but on raw features. The original classes come first, and stay even with no example."""
+    """An adopted network's last layer, which learns as `Head` does, but on raw features.
+
+    The original classes come first, and stay even with no example.
+    """
 
     is_calibrated_on_examples = False
 
@@ -32,19 +35,22 @@ class AdoptedHead:
 
     @property
     def classes(self) -> list[str]:
+        """The class names in column order: the original ones, then the new ones sorted."""
         return list(self.counts)
 
     @property
     def weights(self) -> Array:
-        """(features + 1, classes), with the biases last."""
+        """The layer as it is now, (features + 1, classes), with the biases last."""
         return self.prior.starting_weights(self.classes) + self._fit.solution
 
     @property
     def cofactor(self) -> Array:
+        """N⁻¹, over the features and a constant 1, with the prior included."""
         return self._primed().cofactor
 
     @property
     def readout(self) -> LogitReadout:
+        """Today's layer, as an object that later learning does not change."""
         if self._readout is None:
             weights = self.weights
             self._readout = LogitReadout(self.counts, weights[:-1].T, weights[-1])
@@ -55,9 +61,11 @@ class AdoptedHead:
         return self._fit.frozen()
 
     def scores(self, features: ArrayLike) -> Array:
+        """The logits, (k, classes), for (k, dimensions) features."""
         return self.readout.scores(features)
 
     def learn(self, features: ArrayLike, labels: Sequence[str]) -> None:
+        """Add examples. A new label starts a class."""
         design, labels = self._checked(features, labels)
         counts = Counter(self.counts) + Counter(labels)
         self._set_counts(dict.fromkeys(counts, 0) | self.counts)
@@ -65,18 +73,21 @@ class AdoptedHead:
         self._set_counts(counts)
 
     def forget(self, features: ArrayLike, labels: Sequence[str]) -> None:
+        """Take out examples, given as they were learned. An added class goes with its last example."""
         design, labels = self._checked(features, labels)
         left = counts_without(self.counts, labels)
         self._absorb(design, labels, -1)
         self._set_counts(+left)
 
     def summarise(self, counts: dict[str, int], blocks: Blocks) -> Summary:
+        """Reduce examples to a summary for another head with the same prior."""
         counts = dict.fromkeys(self.prior.classes, 0) | counts
         checked = (self._checked(*block) for block in blocks)
         rows = ((design[:, :-1], self.prior.corrections(design, labels, list(counts))) for design, labels in checked)
         return Summary.of(counts, len(self.prior.weights) - 1, rows)
 
     def absorb(self, summary: Summary, sign: int) -> None:
+        """Learn (sign 1) or forget (sign −1) the examples of a summary."""
         counts = Counter(self.counts)
         counts.update({name: sign * count for name, count in summary.counts.items()})
         self._set_counts(dict.fromkeys(counts, 0) | self.counts)
@@ -84,7 +95,7 @@ class AdoptedHead:
         self._set_counts(+counts)
 
     def try_merge(self, source: str, target: str) -> bool:
-        """Never: each example's target depends on its class's own logit."""
+        """Decline to merge, and return False: each example's target depends on its class's own logit."""
         return False
 
     def could_come_from_examples(self, summary: Summary) -> bool:
@@ -100,9 +111,11 @@ class AdoptedHead:
         return solve_adopted(self.prior, self.classes, blocks, summaries)
 
     def rounding_error(self) -> float:
+        """How far N⁻¹ has moved from the inverse of N, along one fixed direction."""
         return self._probe.rounding_error(self._primed())
 
     def to_arrays(self) -> dict[str, Array]:
+        """The arrays that, with `classes` and the prior, make the whole state, for `from_arrays`."""
         counts = np.array(list(self.counts.values()), dtype=np.float64)
         return self._fit.to_arrays() | {"counts": counts, "probed": self._probe.product}
 

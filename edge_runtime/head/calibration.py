@@ -41,6 +41,7 @@ class Bar:
 
     @classmethod
     def of(cls, held: HeldOut, signals: Array, mix: Array, deviations: float) -> "Bar":
+        """Estimate each class's typical value from held-out examples, and a margin of so many standard deviations."""
         values, (sizes, freedom) = signals @ mix, _sizes(held)
         shared, overall = np.maximum(sizes, 1), float(held.weights @ values)
         means = np.bincount(held.own, values, len(sizes)) / shared
@@ -58,11 +59,14 @@ class Bar:
         return cls(mix, typical, _student(deviations, freedom) * np.sqrt(variance * (1 + doubt)))
 
     def novelty(self, signals: Array, best: Columns) -> Array:
+        """How far each picture lies beyond the typical value of its best class, in margins."""
         return np.asarray((signals @ self.mix - self.typical[best]) / self.margins[best])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Calibration:
+    """What held-out examples say about a head: how to correct its confidence, and where unknown begins."""
+
     line: Array
     """The offset and the slope that turn rough log-odds into true ones."""
     bars: tuple[Bar, Bar] | None
@@ -70,6 +74,7 @@ class Calibration:
 
     @classmethod
     def of(cls, held: HeldOut, sharpness: float) -> "Calibration":
+        """Fit the calibration to held-out examples, or return `ROUGH` if there are too few."""
         sizes, freedom = _sizes(held)
         if freedom < _LEAST_FREEDOM:
             return ROUGH
@@ -82,10 +87,11 @@ class Calibration:
         return cls(_fitted_line(held, sharpness), (both, distance))
 
     def confidence(self, rough_log_odds: Array) -> Array:
+        """The probability that the best class is right, from its rough log-odds."""
         return logistic(self.line[0] + self.line[1] * rough_log_odds)
 
     def novelty(self, best: Columns, leverage: Array, reach: Array) -> Array:
-        """0 for a typical picture of its class, above 1 for an unknown one, and NaN where nothing tells."""
+        """Each picture's novelty: 0 if typical of its class, above 1 if unknown, and NaN where nothing tells."""
         if not self.bars:
             return np.full(len(best), np.nan)
         signals = _signals(leverage, reach)

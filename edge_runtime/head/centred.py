@@ -43,10 +43,12 @@ class Head:
 
     @property
     def classes(self) -> list[str]:
+        """The class names, sorted, which is the order of the columns."""
         return list(self._columns)
 
     @property
     def counts(self) -> dict[str, int]:
+        """The number of examples in each class."""
         return named_counts(self.classes, self._counts)
 
     @property
@@ -67,13 +69,15 @@ class Head:
         return self._readout
 
     def frozen(self) -> FrozenCofactor:
+        """A view of today's N⁻¹ that later learning does not change."""
         return self._fit.frozen()
 
     def scores(self, features: ArrayLike) -> Array:
-        """(k, classes) for (k, dimensions) features. The highest wins."""
+        """The scores, (k, classes), for (k, dimensions) features. The highest wins."""
         return self.readout.scores(features)
 
     def learn(self, features: ArrayLike, labels: Sequence[str]) -> None:
+        """Add examples. A new label starts a class."""
         rows, labels = self._checked(features, labels)
         self._open_classes(labels)
         for start in range(0, len(rows), _BLOCK):
@@ -90,7 +94,10 @@ class Head:
             self._close_classes()
 
     def summarise(self, counts: dict[str, int], blocks: Blocks) -> Summary:
-        """Examples for another head like this one. It reads nothing of what this one has learned."""
+        """Reduce examples to a summary for another head like this one.
+
+        It reads nothing of what this one has learned.
+        """
         columns = {name: column for column, name in enumerate(counts)}
         checked = (self._checked(*block) for block in blocks)
         return Summary.of(counts, self.dimensions, ((rows, _targets(labels, columns)) for rows, labels in checked))
@@ -145,14 +152,16 @@ class Head:
         return solve_centred(Moments(self.dimensions, self.classes, blocks, summaries), self.ridge)
 
     def rounding_error(self) -> float:
+        """How far N⁻¹ has moved from the inverse of N, along one fixed direction."""
         return self._probe.rounding_error(self._fit)
 
     def to_arrays(self) -> dict[str, Array]:
-        """With `classes`, the whole state, for `from_arrays`. Learning may change these arrays."""
+        """The arrays that, with `classes`, make the whole state, for `from_arrays`. Learning may change them."""
         return self._fit.to_arrays() | {"counts": self._counts, "sums": self._sums, "probed": self._probe.product}
 
     @classmethod
     def from_arrays(cls, classes: Sequence[str], arrays: Mapping[str, Array]) -> "Head":
+        """Restore a head from its classes and what `to_arrays` gave."""
         fit = LeastSquares.from_arrays(arrays)
         head = cls(fit.unknowns, fit.ridge)
         head._fit, head._columns = fit, {name: column for column, name in enumerate(classes)}

@@ -48,7 +48,10 @@ class _Forms:
 
 
 class Classifier:
-    """Its answers never change, so any thread may use it. It calibrates itself at the first one."""
+    """A readout with calibrated confidence and a threshold for unknown.
+
+    Its answers never change, so any thread may use it. It calibrates itself at the first one.
+    """
 
     def __init__(self, readout: Readout, cofactor: FrozenCofactor, sample: Sample, earlier: object = None) -> None:
         """`earlier` is the classifier before this one, whose work it reuses."""
@@ -60,6 +63,7 @@ class Classifier:
 
     @property
     def calibration(self) -> Calibration:
+        """The calibration, which is computed at its first use."""
         with self._calibrating:
             self._calibration = self._calibration or self._calibrated()
             return self._calibration
@@ -70,6 +74,7 @@ class Classifier:
         return self.calibration.bars is not None
 
     def predict_all(self, features: ArrayLike) -> list[Prediction]:
+        """Classify each row of features, with its confidence and novelty."""
         readout = self.readout
         rows = unit_rows(features, readout.weights.shape[1])
         if not readout.classes:
@@ -88,7 +93,7 @@ class Classifier:
         return answers
 
     def held_out(self, features: Array, own: Columns) -> HeldOut:
-        """For examples that the head holds, in classes with more than one."""
+        """The leave-one-out scores of examples that the head holds, in classes with more than one."""
         rows = unit_rows(features, self.readout.mean.size)
         return held_out(self.readout, rows, own, self._cofactor.quadratic(rows - self.readout.mean))
 
@@ -132,7 +137,10 @@ class Classifier:
 
 
 class AdoptedClassifier:
-    """Its confidence is the network's own, and nothing is unknown to it: the examples are only corrections."""
+    """The classifier of an adopted head.
+
+    Its confidence is the network's own, and nothing is unknown to it: the examples are only corrections.
+    """
 
     sharpness = 1.0
 
@@ -142,11 +150,13 @@ class AdoptedClassifier:
         self.readout, self._prior, self._cofactor = readout, prior, cofactor
 
     def predict_all(self, features: ArrayLike) -> list[Prediction]:
+        """Classify each row of features, with the softmax as its confidence."""
         table = self.readout.scores(features)
         pairs = zip(table, logistic(log_odds(table, self.sharpness)), strict=True)
         return [answer(self.readout.classes, scores, self.sharpness, confidence, 0.0) for scores, confidence in pairs]
 
     def held_out(self, features: Array, own: Columns) -> HeldOut:
+        """The leave-one-out scores of examples that the head holds."""
         classes, design = self.readout.classes, with_constant(features)
         corrections = self._prior.corrections(design, [classes[column] for column in own], classes)
         targets, leverage = (

@@ -14,6 +14,8 @@ from edge_runtime.lsq.linear import as_numbers
 
 
 class HeadConfig(msgspec.Struct, frozen=True):
+    """A head's recipe: its ridge, and which features it is given."""
+
     ridge: float = RIDGE
     stages: bool = False
     """Whether the backbone's earlier stages count too."""
@@ -29,7 +31,10 @@ class HeadConfig(msgspec.Struct, frozen=True):
         return dimensions + stages * self.stages
 
     def apply(self, outputs: ArrayLike, dimensions: int) -> Array:
-        """(k, inputs + lift) for (k, inputs or more). Each part has unit length, as the stages have already."""
+        """Turn a backbone's outputs, (k, inputs or more), into the head's features, (k, inputs + lift).
+
+        Each part has unit length, as the stages have already.
+        """
         given = np.atleast_2d(as_numbers(outputs, "The features"))
         rows = given[:, :dimensions]
         if self.stages:

@@ -12,6 +12,7 @@ from edge_runtime.lsq.linear import as_rows
 
 
 def finite_rows(features: ArrayLike, dimensions: int) -> Array:
+    """The features as a (k, dimensions) array. Raises BadInput for NaN, infinity or a huge value."""
     rows = as_rows(features, dimensions, "The features")
     if not (finite := (np.abs(rows) < 1e100).all(axis=1)).all():
         raise BadInput(f"Feature vector {finite.argmin()} holds NaN or infinity. Leave it out.")
@@ -26,6 +27,7 @@ def unit_rows(features: ArrayLike, dimensions: int) -> Array:
 
 
 def check_labels(labels: Sequence[str], count: int) -> list[str]:
+    """The labels as a list. Raises BadInput unless they are `count` strings."""
     if isinstance(labels, str) or not all(isinstance(label, str) for label in labels):
         raise BadInput("The labels must be a list of class names, each a string.")
     if count != len(labels):
@@ -34,6 +36,7 @@ def check_labels(labels: Sequence[str], count: int) -> list[str]:
 
 
 def counts_without(counts: Mapping[str, int], labels: Sequence[str]) -> Counter[str]:
+    """The counts that remain once these labels are taken out. Raises BadInput if one would fall below zero."""
     left = Counter(counts)
     left.subtract(labels)
     if short := [name for name, count in left.items() if count < 0]:
@@ -42,4 +45,5 @@ def counts_without(counts: Mapping[str, int], labels: Sequence[str]) -> Counter[
 
 
 def named_counts(classes: Sequence[str], counts: Array) -> dict[str, int]:
+    """Pair each class's name with its count, as an integer."""
     return dict(zip(classes, map(int, counts.tolist()), strict=True))

@@ -13,6 +13,8 @@ Columns = NDArray[np.intp]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class HeldOut:
+    """Leave-one-out results, with a row for each example."""
+
     own: Columns
     """Each example's class."""
     scores: Array
@@ -23,21 +25,23 @@ class HeldOut:
 
     @classmethod
     def joined(cls, parts: "list[HeldOut]") -> "HeldOut":
+        """Concatenate the results for several blocks of examples."""
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__slots__))
 
     @property
     def best(self) -> Columns:
+        """The column of the class with the best score, for each example."""
         return np.asarray(self.scores.argmax(axis=1))
 
     @property
     def weights(self) -> Array:
-        """They add up to 1, and give each class the same say."""
+        """A weight for each example. They add up to 1, and give each class the same say."""
         sizes = np.bincount(self.own)
         return np.asarray(1 / (sizes[self.own] * np.count_nonzero(sizes)))
 
     @property
     def accuracy(self) -> float:
-        """Balanced over the classes."""
+        """The share of right answers, balanced over the classes."""
         return float(self.weights @ (self.best == self.own))
 
     def log_shares(self, sharpness: float) -> Array:
@@ -46,11 +50,14 @@ class HeldOut:
         return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
 
     def losses(self, sharpness: float) -> Array:
+        """The negative log-probability of each example's own class."""
         return -self.log_shares(sharpness)[np.arange(len(self.own)), self.own]
 
 
 def held_out(readout: Readout, rows: Array, own: Columns, leverage: Array) -> HeldOut:
-    """Exact, with no solving. `rows` have unit length, and each one's class has another example.
+    """Score each example as the head would if it had never learned that one.
+
+    Exact, with no solving. `rows` have unit length, and each one's class has another example.
 
     The textbook (ŷ − h·y) / (1 − h) would be wrong here: counts, means and scales change too. Below, ⟨v, w⟩ is
     vᵀ N⁻¹ w, z = x − m, δ_c = μ_c − m, and a prime marks the head without x.

@@ -15,7 +15,10 @@ _IMAGINED_PICTURES = 5000
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Prior:
-    """The first N is rowsᵀ · rows + ridge · I, over the features and a constant 1."""
+    """An adopted classifier's original layer, and how firmly it is held.
+
+    The first N is rowsᵀ · rows + ridge · I, over the features and a constant 1.
+    """
 
     classes: list[str]
     weights: Array
@@ -27,7 +30,7 @@ class Prior:
 
     @classmethod
     def from_data(cls, classes: Sequence[str], weights: Array, blocks: Iterable[Array], weight: float = 1) -> "Prior":
-        """From the features of pictures like those that it was trained on, each counting `weight` times."""
+        """Build a prior from the features of pictures like the training ones, each counting `weight` times."""
         scatter, count = np.zeros((len(weights),) * 2), 0
         for block in map(with_constant, blocks):
             scatter, count = scatter + block.T @ block, count + len(block)
@@ -35,7 +38,7 @@ class Prior:
 
     @classmethod
     def from_probes(cls, classes: Sequence[str], weights: Array, probes: Array) -> "Prior":
-        """From the features of made-up pictures, and from what the weights say that each class is like."""
+        """Build a prior from made-up pictures' features, and from what the weights say that each class is like."""
         seen = with_constant(probes)
         length = np.sqrt(np.square(probes).sum(axis=1).mean())
         towards = (weights - weights.mean(axis=1, keepdims=True))[:-1].T
@@ -66,14 +69,19 @@ class Prior:
         )
 
     def to_arrays(self) -> dict[str, Array]:
+        """Everything but the classes, as arrays for `from_arrays`."""
         return {"weights": self.weights, "rows": self.rows, "ridge": np.array(self.ridge), "margins": self.margins}
 
     @classmethod
     def from_arrays(cls, classes: Sequence[str], arrays: Mapping[str, Array]) -> "Prior":
+        """Restore a prior from its classes and what `to_arrays` gave."""
         return cls(list(classes), arrays["weights"], arrays["rows"], float(arrays["ridge"]), arrays["margins"])
 
     def starting_weights(self, classes: Sequence[str]) -> Array:
-        """A new class starts at the mean of the original logits, where it never wins."""
+        """The weights before any example.
+
+        A new class starts at the mean of the original logits, where it never wins.
+        """
         new = len(classes) - len(self.classes)
         return np.hstack([self.weights, np.repeat(self.weights.mean(axis=1, keepdims=True), new, axis=1)])
 
@@ -99,4 +107,5 @@ class Prior:
 
 
 def with_constant(features: Array) -> Array:
+    """The features with a last column of ones, for the biases."""
     return np.column_stack([features, np.ones(len(features))])

@@ -46,7 +46,7 @@ class AnyHead(Protocol):
         """Move a whole class without its features, if this kind of head can."""
 
     def summarise(self, counts: dict[str, int], blocks: Blocks) -> Summary:
-        """Examples as sums, for another head like this one."""
+        """Reduce examples to sums, for another head like this one."""
 
     def absorb(self, summary: Summary, sign: int) -> None:
         """Learn (sign 1) or forget (sign −1) the examples of a summary."""
@@ -64,7 +64,7 @@ class AnyHead(Protocol):
         """How far N⁻¹ has moved from the inverse of N, along one fixed direction."""
 
     def to_arrays(self) -> dict[str, Array]:
-        """With `classes`, the whole state."""
+        """The arrays that, with `classes`, make the whole state."""
 
     def from_arrays(self, classes: Sequence[str], arrays: Mapping[str, Array]) -> "AnyHead":
         """A head of this kind, from what `to_arrays` gave."""

@@ -22,7 +22,7 @@ _FEW = 20
 def readiness(
     counts: Mapping[str, int], calibrated: bool, held: HeldOut | None, curve: Sequence[tuple[int, float]]
 ) -> Readiness:
-    """`counts` has the head's classes in the order of its columns."""
+    """Estimate how good each class is. `counts` has the head's classes in the order of its columns."""
     names = list(counts)
     confusion: dict[str, Counter[str]] = {name: Counter() for name in names}
     if held and len(names) > 1:

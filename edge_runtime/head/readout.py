@@ -49,6 +49,7 @@ class Readout:
 
     @cached_property
     def counts(self) -> dict[str, int]:
+        """The number of examples in each class."""
         return named_counts(self.classes, self.sizes)
 
     @cached_property
@@ -57,9 +58,11 @@ class Readout:
         return np.asarray(self.own[:, None] * (self.weights @ (self.means - self.mean).T))
 
     def scores(self, features: ArrayLike) -> Array:
+        """The scores, (k, classes), for features of any length, which are scaled to 1 first."""
         return self.linear(unit_rows(features, self.mean.size))
 
     def linear(self, rows: Array) -> Array:
+        """The scores for rows that have unit length already."""
         return np.asarray(rows @ self.weights.T + self.biases)
 
     def predict(self, features: ArrayLike) -> Prediction:
@@ -72,6 +75,7 @@ class Readout:
         return answer(self.classes, scores, self.sharpness, confidence, self.rough_novelty(row, int(scores.argmax())))
 
     def rough_novelty(self, row: Array, best: int) -> float:
+        """Novelty with no calibration: how far a row's cosine with a class's mean falls short of a member's."""
         return float((1 - row @ self.means[best] / self._likeness[best]) / (1 - _FAMILIAR_SHARE))
 
     @cached_property
@@ -92,10 +96,12 @@ class LogitReadout:
         self.classes, self.counts, self.weights, self.biases = list(counts), counts, weights, biases
 
     def scores(self, features: ArrayLike) -> Array:
+        """The logits, (k, classes), for raw features."""
         return np.asarray(finite_rows(features, self.weights.shape[1]) @ self.weights.T + self.biases)
 
 
 def answer(classes: list[str], scores: Array, sharpness: float, confidence: float, novelty: float) -> Prediction:
+    """Build the prediction for one row of scores. It is unknown if the novelty is above 1 or the best classes tie."""
     best, familiar = classes[scores.argmax()], novelty <= 1
     tied = np.count_nonzero(sharpness * (scores.max() - scores) < 1e-6) > 1
     confidence = 1.0 if len(classes) == 1 else float(confidence)
@@ -104,7 +110,10 @@ def answer(classes: list[str], scores: Array, sharpness: float, confidence: floa
 
 
 def shares_of(prediction: Prediction, sharpness: float) -> dict[str, float]:
-    """The best class has its confidence, and the others share the rest by a softmax. Unknown gives none any."""
+    """A probability for each class.
+
+    The best class has its confidence, and the others share the rest by a softmax. Unknown gives none any.
+    """
     rivals = {name: score for name, score in prediction.scores.items() if name != prediction.best}
     odds = np.exp(sharpness * (np.array(list(rivals.values())) - max(rivals.values(), default=0)))
     rest = (1 - prediction.confidence) * (prediction.confidence > 0) * odds / max(odds.sum(), 1)
@@ -113,10 +122,11 @@ def shares_of(prediction: Prediction, sharpness: float) -> dict[str, float]:
 
 
 def log_odds(scores: Array, sharpness: float) -> Array:
-    """Of the best class in each row against all others, by a softmax."""
+    """The log-odds of the best class in each row against all others, by a softmax."""
     gaps = np.sort(scores - scores.max(axis=-1, keepdims=True))[..., :-1]
     return np.asarray(-np.log(np.exp(sharpness * gaps).sum(axis=-1) + 1e-15))
 
 
 def logistic(log_odds: Array) -> Array:
+    """Turn log-odds into probabilities, with no overflow."""
     return np.asarray((1 + np.tanh(log_odds / 2)) / 2)

@@ -32,14 +32,14 @@ class Moments:
         self.scatter -= np.outer(self.counts.sum() * self.mean, self.mean)
 
     def normal(self, ridge: float) -> Array:
-        """N = Σ x xᵀ − n m mᵀ + λI"""
+        """The normal matrix, N = Σ x xᵀ − n m mᵀ + λI."""
         normal = self.scatter.copy()
         normal.flat[:: len(normal) + 1] += ridge
         return normal
 
     @property
     def right(self) -> Array:
-        """N X = Σ_c x − n_c m"""
+        """The right-hand side of the normal equations, N X = Σ_c x − n_c m."""
         return np.asarray(self.sums - np.outer(self.counts, self.mean)).T
 
 

@@ -13,7 +13,9 @@ _BLOCK = 4096
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Summary:
-    """Rᵀ R = [1 X Y]ᵀ [1 X Y] holds the count, the sums and the scatter of features X and targets Y.
+    """Any number of examples as one triangular matrix R.
+
+    Rᵀ R = [1 X Y]ᵀ [1 X Y] holds the count, the sums and the scatter of features X and targets Y.
 
     R's first row is √n times their means, and the others have the scatter around those means. Whatever its
     numbers, it can only add information, so no summary can make N indefinite.
@@ -26,6 +28,7 @@ class Summary:
 
     @classmethod
     def of(cls, counts: dict[str, int], dimensions: int, blocks: Iterable[tuple[Array, Array]]) -> "Summary":
+        """Reduce blocks of features and targets to one triangle, by QR decomposition."""
         waiting = [np.zeros((0, 1 + dimensions + len(counts)))]
         for rows, targets in blocks:
             waiting.append(np.column_stack([np.ones(len(rows)), rows, targets]))
@@ -35,14 +38,17 @@ class Summary:
 
     @property
     def examples(self) -> int:
+        """How many examples it stands for."""
         return sum(self.counts.values())
 
     @property
     def ones(self) -> Array:
+        """The column of R that belongs to the constant 1."""
         return self.root[:, 0]
 
     @property
     def features(self) -> Array:
+        """X's part of R."""
         return self.root[:, 1 : self.root.shape[1] - len(self.counts)]
 
     @property

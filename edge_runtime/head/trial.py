@@ -11,12 +11,15 @@ from edge_runtime.lsq.layout import Array
 
 
 class Trial:
+    """A head that is solved at once by Cholesky decomposition, only to be scored."""
+
     def __init__(self, moments: Moments, ridge: float) -> None:
         self._root = cholesky(moments.normal(ridge).T, lower=True, overwrite_a=True, check_finite=False)
         weights = cho_solve((self._root, True), moments.right, check_finite=False)
         self.readout = Readout(moments.classes, moments.counts, moments.sums, weights.T)
 
     def held_out(self, features: Array, own: Columns) -> HeldOut:
+        """The leave-one-out scores of examples that it was solved from."""
         rows = unit_rows(features, self.readout.mean.size)
         whitened = solve_triangular(self._root, (rows - self.readout.mean).T, lower=True, check_finite=False)
         return held_out(self.readout, rows, own, np.einsum("ij,ij->j", whitened, whitened))

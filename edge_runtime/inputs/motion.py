@@ -11,7 +11,10 @@ _THRESHOLD = 20
 
 
 def changed(thumbnail: Thumbnail, reference: Thumbnail, *, any_light: bool = False) -> NDArray[np.bool_]:
-    """With `any_light`, a cloud or the camera's exposure that dims or lifts everything is no change."""
+    """A mask of the pixels that differ from the reference.
+
+    With `any_light`, a cloud or the camera's exposure that dims or lifts everything is no change.
+    """
     if any_light:
         # Beyond these bounds it is more likely something that fills the picture.
         gain = np.median((thumbnail.sum(axis=2) + 3) / (reference.sum(axis=2) + 3))

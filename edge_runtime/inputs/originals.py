@@ -42,6 +42,7 @@ class StoredPicture:
 
     @cached_property
     def checksum(self) -> bytes:
+        """The first 16 bytes of the JPEG's SHA-256."""
         return hashlib.sha256(self.jpeg).digest()[:16]
 
     def supports(self, region: Region | None, size: tuple[int, int]) -> bool:
@@ -73,6 +74,7 @@ class Original:
         return len(self._picture.jpeg) if self._picture.is_full else 0
 
     def picture(self) -> StoredPicture:
+        """The copy to store: the full one, encoded at the first call, or the preview if there is no other."""
         with self._lock:
             if self._encode:
                 self._picture, self._encode = StoredPicture(self._encode(), is_full=True), None

@@ -27,6 +27,7 @@ _PREVIEW_SIDE = 640
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
+    """Read a file's bytes. Raises BadInput if it is too large or cannot be read."""
     try:
         with Path(path).open("rb") as file:
             if os.fstat(file.fileno()).st_size > MAX_BYTES:
@@ -75,7 +76,10 @@ def small_jpeg(image: Image.Image) -> bytes:
 
 
 def encode_jpeg(image: Image.Image, quality: int) -> bytes:
-    """With none of the metadata that Pillow would carry over. Above quality 90, colour keeps its full resolution."""
+    """Encode a picture as a JPEG.
+
+    With none of the metadata that Pillow would carry over. Above quality 90, colour keeps its full resolution.
+    """
     image.save(buffer := io.BytesIO(), "JPEG", quality=quality, subsampling=2 * (quality <= 90), comment=b"", xmp=b"")
     return buffer.getvalue()
 

@@ -18,7 +18,9 @@ MAX_SIDE = 2048
 
 
 class Preprocessing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
-    """The whole picture is resized, never cropped: a defect may sit at the edge.
+    """How a picture becomes a network's input.
+
+    The whole picture is resized, never cropped: a defect may sit at the edge.
 
     A float input is (value / 255 − mean) / std, with `mean` and `std` in the input's channel order.
     """
@@ -45,6 +47,7 @@ class Preprocessing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dic
 
     @property
     def size(self) -> tuple[int, int]:
+        """The input's width and height."""
         return self.width, self.height
 
     def resize(self, image: Image.Image, region: Region = WHOLE) -> NDArray[np.uint8]:
@@ -54,7 +57,7 @@ class Preprocessing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dic
         return np.asarray(image.resize(self.size, Image.Resampling[method], box, reducing_gap=2.0))
 
     def tensor(self, pixels: NDArray[np.uint8]) -> NDArray[Any]:
-        """A batch of one."""
+        """The pixels as the network's input: a batch of one, in its layout, scale and type."""
         if self.channels == "L":
             pixels = np.asarray(Image.fromarray(pixels).convert("L"))[..., None]
         planes = (pixels[..., ::-1] if self.channels == "BGR" else pixels).transpose(2, 0, 1)

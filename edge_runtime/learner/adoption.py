@@ -32,7 +32,10 @@ def prepare(
     progress: Callable[[Iterable[Features | None]], Iterable[Features | None]] = iter,
     failed: Callable[[Path, str], None] = lambda path, reason: None,
 ) -> Prepared:
-    """What to give `Learner.open` as its backbone. `data` is a sample of the `trained_on` training pictures."""
+    """Split a trained classifier into a backbone and a prior, to give `Learner.open` as its backbone.
+
+    `data` is a sample of the `trained_on` training pictures.
+    """
     layer, front, whole = surgery.split(network.load())
     spec = network.describe(front)
     # ImageNet's names run on with their synonyms.

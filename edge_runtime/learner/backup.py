@@ -91,6 +91,7 @@ def opened(file: Path) -> Iterator[sqlite3.Connection]:
 
 
 def other_files(folder: Path) -> list[Path]:
+    """The files in a state folder that a backup takes beside the journal and the pictures."""
     return [path for pattern in _FILES for path in folder.glob(pattern) if path.is_file() and path.suffix != ".draft"]
 
 

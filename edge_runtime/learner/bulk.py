@@ -20,17 +20,21 @@ _Outcome = TypeVar("_Outcome")
 
 
 class Bulk:
-    """Where one picture fails, the result in its place is the reason, as a string, and the rest go on."""
+    """Teaches and classifies any number of pictures, through a subclass's two batch methods.
+
+    Where one picture fails, the result in its place is the reason, as a string, and the rest go on.
+    """
 
     def teach_batch(self, lessons: Sequence[Lesson], step: int | None) -> tuple[list[Taught | str], int | None]:
-        """One commit. Passing on the returned `step` makes several batches one step of undo."""
+        """Learn pictures in one commit. Passing on the returned `step` makes several batches one step of undo."""
         raise NotImplementedError
 
     def predict_batch(self, pictures: Sequence[Picture]) -> list[Prediction | str]:
+        """Classify one batch of pictures."""
         raise NotImplementedError
 
     def teach_many(self, lessons: Iterable[tuple[Picture, str]]) -> Iterator[Taught | str]:
-        """Yields for each (picture, label) once it is durable. One undo takes back all of them."""
+        """Learn each (picture, label), and yield its result once it is durable. One undo takes back all of them."""
         step = None
 
         def teach(batch: list[Lesson]) -> list[Taught | str]:
@@ -41,11 +45,13 @@ class Bulk:
         return _in_batches(lessons, teach)
 
     def predict_many(self, pictures: Iterable[Picture]) -> Iterator[Prediction | str]:
+        """Classify pictures in batches, and yield each result in order."""
         unlabelled = ((picture, "") for picture in pictures)
         return _in_batches(unlabelled, lambda batch: self.predict_batch([lesson[0] for lesson in batch]))
 
 
 def source_of(picture: Picture) -> str:
+    """The absolute path of a picture that is given as a file, and otherwise an empty string."""
     if not isinstance(picture, str | os.PathLike):
         return ""
     return os.fsencode(Path(picture).absolute()).decode(errors="replace")

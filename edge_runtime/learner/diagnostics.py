@@ -21,7 +21,7 @@ _SLOW = 0.2
 
 
 class Diagnostics:
-    """Any thread may call it. It holds up no label."""
+    """Estimates readiness and finds suspect labels, without holding up any label. Thread-safe."""
 
     def __init__(self, state: State) -> None:
         self._state, self._busy = state, threading.Lock()
@@ -31,7 +31,7 @@ class Diagnostics:
         self._rest_until = 0.0
 
     def readiness(self, *, patient: bool = False) -> Readiness:
-        """Unless `patient`, it may be some seconds old in a large state."""
+        """Estimate how good each class is. Unless `patient`, the result may be some seconds old in a large state."""
         state = self._state
         with self._busy:
             with state.locked() as journal:
@@ -44,6 +44,7 @@ class Diagnostics:
             return self._readiness[1]
 
     def suspects(self, limit: int) -> list[Suspect]:
+        """Up to `limit` examples whose labels the others contradict. The list is cached until the model changes."""
         with self._busy:
             if not self._suspects or self._suspects[0] != self._state.model.edition:
                 self._suspects = self._state.at_leisure(self._suspect)

@@ -23,20 +23,24 @@ _FORGOTTEN_IN_MEMORY = 4096
 
 
 class Editor:
+    """Lists and edits a state's examples, classes and settings. Thread-safe."""
+
     def __init__(self, state: State) -> None:
         self.folder, self._state = state.folder, state
         self._eraser = Eraser(state)
 
     @property
     def model(self) -> Snapshot:
-        """Each change publishes a new one."""
+        """The current snapshot of the classifier. Each change publishes a new one."""
         return self._state.model
 
     def has_receipt(self, receipt: str) -> bool:
+        """Whether the press with this receipt is among the latest that were committed."""
         with self._state.locked() as journal:
             return journal.has_receipt(receipt)
 
     def relabel(self, label: str, *ids: int) -> list[Taught]:
+        """Move examples to a class, as one step of undo. Each result has the label before."""
         label = class_name(label)
         with self._state.changing() as journal:
             self._require_room([label], 0)
@@ -64,7 +68,7 @@ class Editor:
         return Forgotten(len(set(ids)), self._eraser.finish() + self._eraser.elsewhere(ids))
 
     def classes(self) -> list[ClassInfo]:
-        """Those that have examples here or in the fleet, and an adopted network's own."""
+        """The classes that have examples here or in the fleet, and an adopted network's own."""
         with self._state.locked() as journal, journal.database.reading():
             counts, out = self._all_counts(), journal.sitting_out()
             classes = journal.settings.classes().including(counts)
@@ -101,17 +105,22 @@ class Editor:
                     settings.set_classes(wired)
 
     def rename_class(self, name: str, new: str) -> int:
+        """Give a class a name that no other has now. Returns how many examples it has."""
         with self._state.locked():
             if class_name(new) != class_name(name) and class_name(new) in self._counts():
                 raise BadInput(f"There is a class '{new}' already. To join the two, merge them.")
             return self._move_class(name, class_name(new), "rename")
 
     def merge_classes(self, name: str, into: str) -> int:
+        """Move every example of a class into another that exists. Returns how many moved."""
         with self._state.locked():
             return self._move_class(name, self._existing(into), "merge")
 
     def remove_class(self, name: str) -> int:
-        """Its examples leave the head, and stay on the disk for an undo."""
+        """Remove a class, and return how many examples it had.
+
+        They leave the head, and stay on the disk for an undo.
+        """
         return self._move_class(name, None, "remove")
 
     def set_region(self, region: Region) -> int:
@@ -147,18 +156,19 @@ class Editor:
         return None
 
     def examples(self, label: str | None = None) -> list[Example]:
+        """The stored examples, or those of one class, oldest first."""
         with self._state.locked() as journal:
             if label is None:
                 journal.check_pages("examples")
             return journal.examples(None if label is None else self._existing(label))
 
     def latest_examples(self, label: str | None, before: int, limit: int) -> list[Example]:
-        """One page of those with ids below `before`, newest first."""
+        """One page of the examples with ids below `before`, newest first."""
         with self._state.locked() as journal:
             return journal.examples(label, before, limit)[::-1]
 
     def label_of(self, id_: int) -> str | None:
-        """None if it is no example, or no longer one."""
+        """An example's label, or None if it is no example, or no longer one."""
         with self._state.locked() as journal, suppress(NotFound):
             return journal.labels([id_])[id_]
         return None

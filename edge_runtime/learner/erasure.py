@@ -20,7 +20,10 @@ _PATIENCE, _FIRST_RETRY, _SLOWEST_RETRY = 2.0, 0.5, 60.0
 
 
 class Eraser:
-    """The journal notes what is owed in the commit of the forget, so a power cut only delays it. Thread-safe."""
+    """Erases what a forget has left outside the journal's tables. Thread-safe.
+
+    The journal notes what is owed in the commit of the forget, so a power cut only delays it.
+    """
 
     def __init__(self, state: State) -> None:
         self._state, self._one_at_a_time = state, threading.Lock()
@@ -43,6 +46,7 @@ class Eraser:
             return unreached
 
     def close(self) -> None:
+        """Cancel the retries, and make one last try that does not wait."""
         self._closed = True
         if self._retry:
             self._retry.cancel()

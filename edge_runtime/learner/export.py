@@ -18,7 +18,7 @@ _TYPES = {"float32": TensorProto.FLOAT, "float16": TensorProto.FLOAT16, "uint8":
 
 
 def export(learner: Learner) -> onnx.ModelProto:
-    """From N × 3 × H × W RGB, 0 to 1, to N × classes scores."""
+    """Build one ONNX model from N × 3 × H × W RGB, 0 to 1, to N × classes scores."""
     readout, backbone = learner.model.readout, learner.backbone
     if not readout.classes:
         raise BadInput(f"Nothing has been taught in {learner.folder}, so there is nothing to export.")

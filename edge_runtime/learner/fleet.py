@@ -31,12 +31,13 @@ COPIED = (
 
 
 class Fleet:
-    """Any thread may call it."""
+    """One state's part in a fleet: it exports its own contribution, and merges the others'. Thread-safe."""
 
     def __init__(self, state: State, eraser: Eraser) -> None:
         self._state, self._eraser = state, eraser
 
     def status(self) -> FleetStatus:
+        """This device's id and revision, and the members whose contributions it holds."""
         with self._state.locked() as journal:
             own = journal.members.membership()
             return FleetStatus(
@@ -50,10 +51,14 @@ class Fleet:
             )
 
     def export(self, name: str | None = None) -> Export:
+        """Make this device's contribution, under `name` or else the host's name."""
         return self._state.at_leisure(lambda: self._export((name or socket.gethostname())[:100]))
 
     def merge(self, contributions: Sequence[bytes], automatic: bool = False) -> list[Merged | str]:
-        """One commit, and unless `automatic` one step of undo. One that is refused gives the reason in its place."""
+        """Merge contributions in one commit, which unless `automatic` is one step of undo.
+
+        One that is refused gives the reason in its place.
+        """
         state, outcomes, replaced = self._state, list[Merged | str](), dict[str, int]()
         with state.changing() as journal:
             before = journal.members.membership()
@@ -81,7 +86,7 @@ class Fleet:
         return outcomes
 
     def set_dropped(self, device: str, dropped: bool) -> Member:
-        """`device` is an id or a name. The verdict reaches the others with the next export."""
+        """Drop or admit a device, given by its id or name. The verdict reaches the others with the next export."""
         with self._state.locked() as journal:
             found = [each for each in journal.members.all().values() if device in (each.device, each.name)]
             if not found:
@@ -121,13 +126,16 @@ class Fleet:
                 journal.members.set_membership(replace(own, has_left=False))
 
     def note_meeting(self, meeting: Meeting | None) -> None:
-        """A broker is about to retain this device's contribution, or with None no longer does."""
+        """Note the broker that is about to retain this device's contribution, or with None that it no longer does."""
         with self._state.locked() as journal:
             if (own := journal.members.membership()).meeting != meeting:
                 journal.members.set_membership(replace(own, meeting=meeting))
 
     def hear_of(self, revision: int) -> bool:
-        """The fleet knows this revision of this very device. False if only a copy of the state can have made it."""
+        """Note that the fleet knows this revision of this very device.
+
+        Returns False if only a copy of the state can have made it.
+        """
         with self._state.locked() as journal:
             own = journal.members.membership()
             if revision <= own.revision:

@@ -30,6 +30,7 @@ class Neighbours:
         self._ids, self._sketches = np.zeros(0, np.int64), np.zeros((0, _SKETCH), np.float32)
 
     def nearest(self, embedding: Embedding, count: int) -> list[Neighbour]:
+        """Up to `count` examples most like a picture, shortlisted by random projection and ranked by cosine."""
         model = self._state.model
         width = model.encoder.spec.dimensions
         if (features := model.features_of(embedding)) is None:

@@ -56,6 +56,7 @@ class StateNetwork:
 
     @staticmethod
     def file_name(graph: bytes) -> str:
+        """The name of an own graph's copy in the state folder, which has its hash in it."""
         return OWN_BACKBONES.replace("*", f"-{hashlib.sha256(graph).hexdigest()[:16]}")
 
     def moved(self, chosen: Prepared) -> "StateNetwork":
@@ -72,7 +73,7 @@ class StateNetwork:
         return Head(config.inputs(self.spec.dimensions, self.spec.stages) + config.lift, config.ridge)
 
     def store(self) -> None:
-        """Make the choice last."""
+        """Store the chosen backbone in the state, so that later starts use it."""
         self.keep_graph()
         if self._stored != self.spec:
             journal, settings = self._journal, self._journal.settings
@@ -91,14 +92,14 @@ class StateNetwork:
             self.drop_unused_graphs()
 
     def keep_graph(self) -> None:
-        """A user's own graph is copied, so that the state needs no other file."""
+        """Copy a user's own graph into the state folder, so that the state needs no other file."""
         if self._graph and not self._copy():
             file = self._folder / self.file_name(self._graph)
             save_file(file, self._graph)
         self._graph = None
 
     def drop_unused_graphs(self) -> None:
-        """All but today's, and those that a rollback, an undo or a redo would go to."""
+        """Delete the copies of graphs, except today's and those that a rollback, an undo or a redo would go to."""
         steps = [each.tuned for each in self._journal.steps.changes("refit", "rollback") if each.tuned]
         formers = filter(None, [self._journal.settings.tuning().former, *(each.former for each in steps)])
         specs = [self.spec, *(each.backbone for each in steps), *(each.backbone for each in formers)]
@@ -108,12 +109,13 @@ class StateNetwork:
                 path.unlink()
 
     def check(self) -> None:
-        """Whether the state has all that it needs of its backbone."""
+        """Raise an error unless the state has all that it needs of its backbone."""
         self.prior()
         if not self.spec.built_in:
             self._own_graph()
 
     def prior(self) -> Prior | None:
+        """The adopted classifier's prior, checked against its checksum, or None for any other backbone."""
         if not self.spec.adopted:
             return None
         stored = self._prior or self._journal.settings.get("prior", bytes) or b""

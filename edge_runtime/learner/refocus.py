@@ -21,16 +21,20 @@ class SecondLook:
         self._too_coarse: set[int] = set()
 
     def add(self, looks: Iterable[tuple[int, Features]]) -> None:
+        """Store features that were computed elsewhere, each with its example's id."""
         with self._state.locked() as journal:
             self._require_same_state()
             journal.contents.add_looks(self._space, looks)
 
     def prepare(self) -> None:
-        """The bulk of the work, on all cores. The caller must not hold the lock."""
+        """Look at the stored pictures on all cores, which is the bulk of the work.
+
+        The caller must not hold the lock.
+        """
         self._look_at_the_rest(lambda frames: self._state.workers.map(self._look, frames))
 
     def finish(self) -> None:
-        """The examples that have come since. The caller holds the lock until it has committed."""
+        """Look at the examples that have come since `prepare`. The caller holds the lock until it has committed."""
         self._require_same_state()
         self._look_at_the_rest(lambda frames: map(self._look, frames))
 
@@ -60,7 +64,7 @@ class SecondLook:
 
 @contextmanager
 def second_look(state: State, encoder: Encoder, region: Region) -> Iterator[SecondLook]:
-    """If the change fails, the features that were stored for it go again."""
+    """A `SecondLook` for the length of a block. If the change fails, the features that were stored for it go again."""
     try:
         yield SecondLook(state, encoder, region)
     except BaseException:
@@ -70,7 +74,7 @@ def second_look(state: State, encoder: Encoder, region: Region) -> Iterator[Seco
 
 
 def move_region(state: State, region: Region, record: Callable[[Region], object]) -> None:
-    """`record` gets the region before, and enters the step in the same commit."""
+    """Move the state to another region. `record` gets the region before, and enters the step in the same commit."""
     with second_look(state, state.encoder, region) as look:
         look.prepare()
         with state.locked():

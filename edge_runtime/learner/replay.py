@@ -47,7 +47,10 @@ class _Foreign:
 
 
 class Replica:
-    """Callers take turns, except that any thread may read `model`."""
+    """A head that follows the journal, with its checkpoint.
+
+    Callers take turns, except that any thread may read `model`.
+    """
 
     def __init__(self, path: Path, journal: Journal, network: StateNetwork) -> None:
         """`path` is the checkpoint's."""
@@ -80,16 +83,21 @@ class Replica:
 
     @property
     def has_unsaved(self) -> bool:
+        """Whether the head has changes that the checkpoint lacks."""
         return self._unsaved > 0
 
     @property
     def is_due(self) -> bool:
-        """A checkpoint wears the flash: it comes every 256 to 2,048 changes, by its size and the state's."""
+        """Whether a checkpoint should be written now.
+
+        A checkpoint wears the flash: it comes every 256 to 2,048 changes, by its size and the state's.
+        """
         classes, width = self.model.readout.weights.shape
         size = 4 * width**2 + 16 * width * classes
         return self._unsaved >= min(max(256, size // 14_000, sum(self.model.own_counts.values()) // 8), 2048)
 
     def catch_up(self) -> None:
+        """Replay the journal's new changes, or solve the head again if that cannot be done, and make a new `model`."""
         journal = self._journal
         with journal.database.reading():
             # While the head is between two editions it has none, so an interrupted replay starts afresh.
@@ -125,6 +133,7 @@ class Replica:
         return self._head.could_come_from_examples(summary)
 
     def rebuild(self) -> None:
+        """Solve the head again from the whole journal."""
         self._edition = None
         self.catch_up()
 
@@ -145,7 +154,7 @@ class Replica:
         checkpoint.write(self._path, saved, arrays)
 
     def verify(self) -> Verification:
-        """Compare with all examples and contributions solved at once."""
+        """Compare the head with all examples and contributions solved at once."""
         journal = self._journal
         with journal.database.reading():
             journal.check()

@@ -19,7 +19,7 @@ from edge_runtime.store.selection import Cutoffs
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Snapshot:
-    """It never changes, so any thread may use it."""
+    """The classifier of one moment, with its encoder, region and classes. Immutable, so any thread may use it."""
 
     encoder: Encoder
     classifier: AnyClassifier
@@ -36,11 +36,12 @@ class Snapshot:
 
     @property
     def readout(self) -> Readout | LogitReadout:
+        """The classifier's linear layer, with its classes and counts."""
         return self.classifier.readout
 
     @property
     def space(self) -> FeatureSpace:
-        """Equal for two snapshots exactly if frames and stored examples have the same features in both."""
+        """Its feature space. Two snapshots share one exactly if frames and examples have the same features in both."""
         return FeatureSpace(self.encoder.spec.fingerprint, self.region, self.encoder.serial)
 
     def follow(self, reference: Reference) -> str:
@@ -51,17 +52,22 @@ class Snapshot:
         return next((heir for heir, former in self.former_names.items() if name in former), name)
 
     def features_of(self, embedding: Embedding) -> Features | None:
-        """Looks again if the backbone or the region has changed since. None if the picture has too little detail."""
+        """An embedding's features for this snapshot, or None if the picture has too little detail.
+
+        It runs the backbone again if that or the region has changed since.
+        """
         if self.space.gave(embedding):
             return embedding.features
         return self.encoder.stored_features(embedding.original.picture(), embedding.region and self.region)
 
     def encode(self, features: ArrayLike) -> Array:
-        """From the backbone's features to the head's."""
+        """Turn the backbone's features into the head's."""
         return self.edition.recipe.apply(features, self.encoder.spec.dimensions)
 
     def predict(self, features: Features) -> Prediction:
+        """Classify one vector of the backbone's features. `label` is None when it is unknown."""
         return self.predict_all([features])[0]
 
     def predict_all(self, features: Sequence[Features]) -> list[Prediction]:
+        """Classify several vectors of the backbone's features at once."""
         return self.classifier.predict_all(self.encode(features)) if len(features) else []

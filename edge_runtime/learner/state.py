@@ -113,10 +113,12 @@ class State:
 
     @property
     def is_loaded(self) -> bool:
+        """Whether the head has been needed yet."""
         return self._replica is not None
 
     @property
     def replica(self) -> Replica:
+        """The head that follows the journal, which is loaded at its first use."""
         if self._replica is None:
             with self.locked():
                 self._replica = self._replica or Replica(self.folder / CHECKPOINT, self.journal, self.network)
@@ -124,6 +126,10 @@ class State:
 
     @property
     def model(self) -> Snapshot:
+        """The current snapshot.
+
+        If a change has just been acknowledged, this waits briefly for the model that has it.
+        """
         self._published.wait(_LONGEST_WAIT)
         return self.replica.model
 
@@ -167,13 +173,17 @@ class State:
             self.publish()
 
     def void_refit(self) -> None:
+        """Stop the refit that is running, if any, and discard its result."""
         if stop := self.stop_refit:
             stop()
 
     def blocks(
         self, model: Snapshot, examples: Mapping[int, str], recipe: HeadConfig
     ) -> Iterator[tuple[Array, list[str]]]:
-        """For work inside `at_leisure`. The lock is held only while a block is read."""
+        """Yield the rows and labels of examples, for work inside `at_leisure`.
+
+        The lock is held only to read a block.
+        """
         source = blocks(self._journal, model.encoder.spec, recipe, examples)
         while True:
             with self.locked():
@@ -184,13 +194,17 @@ class State:
             yield block
 
     def at_leisure(self, work: Callable[[], _Result]) -> _Result:
-        """Long work beside the labels. If its examples are erased under it, it runs again and they wait."""
+        """Run `work` without the lock. If examples are erased meanwhile, run it again with the lock held."""
         with suppress(NotFound):
             return work()
         with self.locked():
             return work()
 
     def save(self, *, even_if_early: bool = False) -> None:
+        """Write the checkpoint if one is due, and erase what is no longer needed. A failure is only logged.
+
+        With `even_if_early`, any unsaved change is enough.
+        """
         with self.locked():
             replica = self._replica
             try:
@@ -204,7 +218,7 @@ class State:
                 log.warning("The checkpoint was not saved. No label is lost, but starts are slower: %s", error)
 
     def purge(self) -> None:
-        """Right after a checkpoint."""
+        """Erase from the journal what is no longer needed. Call it right after a checkpoint."""
         self.journal.purge()
         self._measure()
 

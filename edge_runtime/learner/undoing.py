@@ -20,12 +20,17 @@ class Undoer:
         self._state, self._refitter = state, refitter
 
     def undo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
+        """Take back the latest step, and return it.
+
+        It must be `step` if that is given, and a press with `presses_only`.
+        """
         with self._state.locked() as journal:
             entry = journal.steps.to_undo(step, presses_only=presses_only)
             is_done = self._swap_at_once(entry, receipt)
         return self._finish(entry, is_done)
 
     def redo(self, step: int | None = None, *, presses_only: bool = False, receipt: str | None = None) -> Step:
+        """Make the latest undone step again, and return it. The conditions are as in `undo`."""
         with self._state.locked() as journal:
             entry = journal.steps.to_redo(step, presses_only=presses_only)
             is_done = self._swap_at_once(entry, receipt)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
+    """What the model says about one picture."""
+
     label: str | None
     """The answer, or None for "unknown"."""
     best: str | None
@@ -18,6 +20,8 @@ class Prediction:
 
 @dataclass(frozen=True, slots=True)
 class ClassReadiness:
+    """One class's estimated accuracy, and the class that it is most often mistaken for."""
+
     examples: int
     checked: int
     """How many of them were left out in turn."""
@@ -27,7 +31,7 @@ class ClassReadiness:
 
 @dataclass(frozen=True, slots=True)
 class Readiness:
-    """All of it is estimated by leaving examples out, with no test set."""
+    """How good the model is, estimated by leaving examples out, with no test set."""
 
     accuracy: float | None
     """Balanced over the classes. None until two classes can be told apart."""
@@ -55,6 +59,8 @@ class Suspect:
 
 @dataclass(frozen=True, slots=True)
 class Neighbour:
+    """A stored example that is like a given picture."""
+
     id: int
     label: str
     similarity: float

@@ -18,6 +18,8 @@ Kind = Literal[LabelKind, SettingKind, FleetKind, SpotKind]
 
 @dataclass(frozen=True, slots=True)
 class Example:
+    """A stored example: its label, and where and when it came from."""
+
     id: int
     label: str
     source: str
@@ -29,6 +31,8 @@ class Example:
 
 @dataclass(frozen=True, slots=True)
 class Taught:
+    """The result of giving one picture a label."""
+
     id: int
     label: str
     previous: str | None
@@ -63,6 +67,8 @@ class StepTaken:
 
 @dataclass(frozen=True, slots=True)
 class ClassInfo:
+    """One class: its examples, its number, its former names and what is wired to it."""
+
     name: str
     examples: int
     """Those that are stored, a fleet's included."""
@@ -77,6 +83,8 @@ class ClassInfo:
 
 @dataclass(frozen=True, slots=True)
 class Forgotten:
+    """The result of a forget: how many examples were erased, and where copies may remain."""
+
     examples: int
     unreached: list[str]
     """Each place where a copy may remain, with what to do about it."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """Another device of the fleet, as of the contribution that this one holds."""
+
     device: str
     name: str
     revision: int
@@ -28,6 +30,8 @@ class Meeting:
 
 @dataclass(frozen=True, slots=True)
 class FleetStatus:
+    """This device's place in its fleet, and the other members."""
+
     device: str | None
     """This device's id, once it has exported."""
     revision: int
@@ -43,6 +47,8 @@ class FleetStatus:
 
 @dataclass(frozen=True, slots=True)
 class Export:
+    """This device's contribution, encoded for a file or a broker."""
+
     device: str
     revision: int
     examples: int
@@ -51,6 +57,8 @@ class Export:
 
 @dataclass(frozen=True, slots=True)
 class Merged:
+    """What became of one contribution that was offered for merging."""
+
     device: str
     name: str
     revision: int

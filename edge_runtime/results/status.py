@@ -8,6 +8,8 @@ from edge_runtime.results.answers import Prediction, Readiness
 
 @dataclass(frozen=True, slots=True)
 class Storage:
+    """The bytes that a state uses, those free on its disk, and any problem with storing more."""
+
     used: int
     free: int
     problem: str | None
@@ -15,6 +17,8 @@ class Storage:
 
 @dataclass(frozen=True, slots=True)
 class Drift:
+    """Whether a spot's pictures or corrections have moved away from what was usual."""
+
     input: bool
     """Many of the latest looks are unlike what was taught."""
     corrections: bool
@@ -29,6 +33,8 @@ class Drift:
 
 @dataclass(frozen=True, slots=True)
 class Health:
+    """How a running daemon is doing at one spot."""
+
     mode: str
     decision: Prediction | None
     devices: dict[str, str | None]
@@ -71,6 +77,8 @@ class Status:
 
 @dataclass(frozen=True, slots=True)
 class SignInLink:
+    """A link that signs a browser in once, within `minutes`. With `local_only` it works on this machine alone."""
+
     url: str
     minutes: int
     local_only: bool
@@ -78,6 +86,8 @@ class SignInLink:
 
 @dataclass(frozen=True, slots=True)
 class Refitted:
+    """The result of a refit or a rollback: whether the model changed, why, and what runs now."""
+
     swapped: bool
     reason: str
     backbone: str
@@ -89,6 +99,8 @@ class Refitted:
 
 @dataclass(frozen=True, slots=True)
 class Verification:
+    """How closely the head equals a simultaneous solution of its examples."""
+
     ok: bool
     relative_error: float
     examples: int

@@ -25,7 +25,7 @@ class Tuned(Struct, frozen=True):
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
-    """Each kind of step uses the fields that it needs."""
+    """What a step changes beside labels. Each kind of step uses the fields that it needs."""
 
     words: str = ""
     """For people, such as "from 200 to off"."""
@@ -44,6 +44,7 @@ class Change(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of_class(cls, name: str, new: str | None, kind: Kind, identities: tuple[Identity, ...]) -> "Change":
+        """The change for renaming, merging or removing a class, with the words that describe it."""
         target = f" {'into' if kind == 'merge' else 'to'} '{new}'" if new else ""
         return cls(f"of '{name}'{target}", identities)
 

@@ -16,6 +16,8 @@ _MAGIC, _FORMAT = b"EDGE-N-1", 2
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
+    """A checkpoint's header: which examples and classes its arrays stand for."""
+
     edition: Edition
     cutoffs: dict[str, int]
     """With a window, the least id of each class that is in the head."""
@@ -23,11 +25,12 @@ class Checkpoint:
 
 
 def write(path: Path, checkpoint: Checkpoint, arrays: dict[str, Array]) -> None:
+    """Replace the checkpoint's file, whole or not at all."""
     write_atomically(path, container.encode(_MAGIC, _FORMAT, checkpoint, arrays))
 
 
 def read(path: Path) -> tuple[Checkpoint, dict[str, Array]] | None:
-    """None if there is no usable checkpoint, which costs time but loses nothing."""
+    """Read the header and the arrays, or None if there is no usable checkpoint, which costs time but loses nothing."""
     try:
         return container.decode(_MAGIC, [_FORMAT], Checkpoint, path.read_bytes())
     except (FileNotFoundError, container.OtherFormat):

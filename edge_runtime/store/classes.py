@@ -47,6 +47,7 @@ class Classes(Struct, frozen=True, dict=True):
 
     @cached_property
     def by_number(self) -> dict[int, Identity]:
+        """Every class by its number, merged and removed ones included."""
         return {each.number: each for each in self.identities}
 
     @cached_property
@@ -70,6 +71,7 @@ class Classes(Struct, frozen=True, dict=True):
         return self.bearers[name][-1].number if name in self.bearers else 0
 
     def reference(self, name: str) -> Reference:
+        """A reference to the class with this name, which can be followed through later renames and merges."""
         return Reference(name, self.number_of(name))
 
     def follow(self, reference: Reference) -> str:
@@ -89,11 +91,12 @@ class Classes(Struct, frozen=True, dict=True):
         return found
 
     def places_of(self, name: str) -> list[str]:
+        """The places, such as "output 1", that are wired to this class or its kin."""
         kin = self.kin([name])
         return [place for place, numbers in self.wires.items() if not kin.isdisjoint(numbers.values())]
 
     def including(self, names: Iterable[str]) -> "Classes":
-        """With the next numbers for those names that no class has now."""
+        """A copy with the next numbers given to those names that no class has now."""
         new = [name for name in dict.fromkeys(names) if name not in self.by_name]
         if not new:
             return self
@@ -105,7 +108,10 @@ class Classes(Struct, frozen=True, dict=True):
         return Classes((*self.identities, *born)).wired(self.wires)
 
     def edited(self, edits: Sequence[Identity]) -> tuple["Classes", tuple[Identity, ...]]:
-        """With these identities in place, and the edits that take that back. A class in a name's way is merged."""
+        """A copy with these identities in place, and the edits that take that back.
+
+        A class in a name's way is merged.
+        """
         table, displaced = dict(self.by_number), {edit.number: self.by_number[edit.number] for edit in edits}
         for edit in edits:
             table[edit.number] = replace(edit, names=tuple(dict.fromkeys([*table[edit.number].names, edit.name])))
@@ -125,7 +131,7 @@ class Classes(Struct, frozen=True, dict=True):
         return classes.edited([replace(identity, name=new)])
 
     def wired(self, wires: Mapping[str, Mapping[str, int]]) -> "Classes":
-        """With these places wired. A name with no number gets the one that it had there, or else its class's."""
+        """A copy with these places wired. A name with no number gets the one that it had there, or else its class's."""
         bound = {
             place: {
                 name: number or self.wires.get(place, {}).get(name) or self.number_of(name)

@@ -40,7 +40,7 @@ def encode(magic: bytes, version: int, header: object, arrays: Mapping[str, NDAr
 def decode(
     magic: bytes, versions: Collection[int], kind: type[_Header], data: bytes
 ) -> tuple[_Header, dict[str, NDArray[Any]]]:
-    """Raises a ValueError that says what is wrong."""
+    """Read a file's header and arrays. Raises a ValueError that says what is wrong."""
     if len(data) < _PREFIX.size or not data.startswith(magic):
         raise ValueError("it does not begin as such a file does")
     _, found, checksum, length = _PREFIX.unpack_from(data)

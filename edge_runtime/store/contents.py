@@ -32,7 +32,7 @@ class Contents:
         """Features that are not in the journal: those that a refit tries out, or that a forget has just erased."""
 
     def features(self, ids: Sequence[int], width: int) -> NDArray[np.float32]:
-        """The first `width` of each, for today's region and backbone."""
+        """The first `width` features of each example, for today's region and backbone."""
         rows = np.empty((len(ids), width), np.float32)
         with self._database.reading() as db:
             space = self._settings.space().parameters
@@ -43,6 +43,7 @@ class Contents:
         return rows
 
     def all_features(self, id_: int) -> Features:
+        """One example's whole feature vector, for today's region and backbone."""
         with self._database.reading() as db:
             return self._features(db, id_, self._settings.space().parameters)
 
@@ -61,6 +62,7 @@ class Contents:
             return {id_: bool(is_frame) for id_, is_frame in db.execute(query, space.parameters)}
 
     def insert(self, id_: int, embedding: Embedding) -> None:
+        """Store a new example's features, picture and origin."""
         picture = embedding.original.picture()
         with self._database.writing() as db:
             is_file = self._pictures.write(id_, picture)
@@ -72,14 +74,14 @@ class Contents:
         embedding.original.stored_as = picture.checksum
 
     def add_looks(self, space: FeatureSpace, looks: Iterable[tuple[int, Features]]) -> None:
-        """Those of examples that have been erased meanwhile are passed over."""
+        """Store features for another region or backbone. Examples that have been erased meanwhile are passed over."""
         look = "SELECT id, ?, iif(region = '', '', ?), 0, ?, ? FROM origins WHERE id = ?"
         rows = ([space.backbone, region_text(space.region), *sealed_features(row), id_] for id_, row in looks)
         with self._database.writing() as db:
             db.executemany(f"INSERT OR IGNORE INTO looks {look}", rows)
 
     def drop_looks(self, keeping: Sequence[FeatureSpace]) -> None:
-        """All that can be made again, except those for these spaces."""
+        """Delete the features that can be made again, except those for these spaces."""
         kept = " OR ".join(["(backbone = ? AND region IN ('', ?))"] * len(keeping))
         parameters = [text for space in keeping for text in space.parameters.values()]
         with self._database.writing() as db:
@@ -105,11 +107,12 @@ class Contents:
             return {name for (name,) in db.execute("SELECT backbone FROM origins UNION SELECT backbone FROM looks")}
 
     def name_backbone(self, fingerprint: str) -> None:
+        """Give this fingerprint to the examples whose backbone an upgrade could not name."""
         with self._database.writing() as db:
             db.execute("UPDATE origins SET backbone = ? WHERE backbone = ''", [fingerprint])
 
     def check(self) -> None:
-        """Every row of features against its checksum, and every example against today's region and backbone."""
+        """Check every row of features against its checksum, and every example against today's region and backbone."""
         with self._database.reading() as db:
             for table in ("contents", "looks"):
                 for id_, checksum, features in db.execute(f"SELECT id, checksum, features FROM {table}"):

@@ -30,6 +30,8 @@ Verdicts = Annotated[dict[Device, _Number], msgspec.Meta(max_length=MAX_DEVICES)
 
 
 class Facts(msgspec.Struct, frozen=True):
+    """A contribution's header: its device, backbone and counts, and what that device knows of the fleet."""
+
     device: Device
     name: _Name
     revision: _Number
@@ -53,6 +55,7 @@ class Facts(msgspec.Struct, frozen=True):
     """The label and the lot of each sampled example."""
 
     def brief(self) -> "Facts":
+        """A copy without the verdicts, the revisions heard and the sample, as the list of members keeps it."""
         return msgspec.structs.replace(self, verdicts={}, heard={}, sample=[])
 
 
@@ -67,19 +70,23 @@ class Contribution:
 
     @property
     def labels(self) -> list[str]:
+        """The label of each example in the sample."""
         return [label for label, _ in self.facts.sample]
 
     @property
     def examples(self) -> int:
+        """How many examples it stands for, the sample included."""
         return sum(self.facts.counts.values())
 
     def encode(self) -> bytes:
+        """The contribution as bytes under a checksum, with only the upper triangle of its summary."""
         root = self.summary.root
         arrays: dict[str, NDArray[Any]] = {"root": root[_upper(*root.shape)], "rows": self.rows}
         return b"".join(container.encode(_MAGIC, _FORMATS[-1], self.facts, arrays))
 
     @classmethod
     def decode(cls, data: bytes) -> "Contribution":
+        """Read and check a contribution. Raises BadInput if it is damaged or from another release."""
         try:
             facts, arrays = container.decode(_MAGIC, _FORMATS, Facts, data)
             sampled = Counter(label for label, _ in facts.sample)

@@ -14,7 +14,7 @@ _SIGNS_OF_DAMAGE = "no such", "Could not decode", "unsupported file format", "no
 
 
 def create(path: Path) -> None:
-    """An empty journal appears whole, so a file with no tables always means damage."""
+    """Create an empty journal. It appears whole, so a file with no tables always means damage."""
     draft = path.with_name(f"{path.name}.new")
     try:
         draft.unlink(missing_ok=True)
@@ -31,7 +31,7 @@ def create(path: Path) -> None:
 
 
 class Database:
-    """One connection. Callers take turns."""
+    """One connection to the journal's SQLite file. Callers take turns."""
 
     def __init__(self, path: Path, *, writable: bool) -> None:
         self.path, self._writable = path, writable
@@ -52,6 +52,7 @@ class Database:
             raise self.damaged("it has no tables")
 
     def close(self) -> None:
+        """Close the connection."""
         self._connection.close()
 
     def value(self, query: str, *parameters: object) -> int:
@@ -61,6 +62,7 @@ class Database:
         return int(row[0] or 0) if row else 0
 
     def row(self, query: str, id_: int, missing: Callable[[int], Exception]) -> sqlite3.Row:
+        """The row that a query gives for an id. Raises `missing(id_)` if there is none."""
         with self.reading() as connection:
             row: sqlite3.Row | None = connection.execute(query, [id_]).fetchone() if 0 < id_ < 2**63 else None
         if row is None:
@@ -73,12 +75,12 @@ class Database:
         return pages * self.value("PRAGMA page_size")
 
     def copy_to(self, target: sqlite3.Connection) -> None:
-        """As of one moment, whatever is written meanwhile."""
+        """Copy the database as of one moment, whatever is written meanwhile."""
         with self._explained():
             self._connection.backup(target)
 
     def replace_with(self, source: "Database") -> None:
-        """In one commit."""
+        """Replace all its contents by another database's, in one commit."""
         with self.writing():
             pass
         with self._explained():
@@ -95,7 +97,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """On flash when the outermost block ends, or not there at all."""
+        """A transaction that is on flash when the outermost block ends, or not there at all."""
         if not self._writable:
             raise StorageError(f"{self.path.parent} was opened read-only. Open it again without read_only.")
         with self._explained():
@@ -111,7 +113,7 @@ class Database:
                 raise _refused(self.path, error) from error
 
     def on_rollback(self, action: Callable[[], None]) -> None:
-        """It is called if the transaction that is open now fails."""
+        """Have `action` called if the transaction that is open now fails."""
         if self._rollbacks is not None:
             self._rollbacks.append(action)
 
@@ -128,6 +130,7 @@ class Database:
                 self._connection.execute("PRAGMA busy_timeout = 5000")
 
     def damaged(self, cause: object) -> StateDamaged:
+        """The error to raise for damage with this cause, which says how to recover."""
         return StateDamaged(
             f"{self.path} is damaged: {cause}. Restore a backup, or run `edge-runtime repair`, "
             "which sets the file aside and keeps every example that can still be read.",

@@ -55,7 +55,7 @@ def locate(chosen: str | os.PathLike[str] | None = None) -> Path:
 
 
 def unused(folder: Path, pattern: str) -> Path:
-    """With a number for the star that is above all in use."""
+    """A new path from a pattern, with a number for the star that is above all in use."""
     before, _, after = pattern.partition("*")
     numbers = (path.name.removeprefix(before).removesuffix(after) for path in folder.glob(pattern))
     return folder / f"{before}{max((int(each) for each in numbers if each.isdecimal()), default=0) + 1}{after}"
@@ -72,7 +72,10 @@ def storage_problem(folder: Path) -> str | None:
 
 @contextmanager
 def writer_lock(folder: Path) -> Iterator[None]:
-    """Held on the folder itself, so it needs no free space, and it ends with the process."""
+    """Be the state's only writer for the length of a block, or raise StateBusy.
+
+    The lock is held on the folder itself, so it needs no free space, and it ends with the process.
+    """
     try:
         make_folder(folder, mode=0o750)
     except OSError as error:

@@ -26,6 +26,8 @@ _RECEIPTS = 256
 
 
 class Journal:
+    """A state's durable record of examples, labels, steps and settings. Callers take turns."""
+
     def __init__(self, folder: Path, *, writable: bool) -> None:
         self.database = database = Database(folder / JOURNAL, writable=writable)
         self.settings, self.pictures, self.steps = StoredSettings(database), Pictures(database), Steps(database)
@@ -33,6 +35,7 @@ class Journal:
         self.selection, self.members = Selection(database), Members(database, self.settings)
 
     def close(self) -> None:
+        """Close the database."""
         self.database.close()
 
     def edition(self, fingerprint: str) -> Edition:
@@ -47,11 +50,11 @@ class Journal:
         return self.database.size() + self.pictures.size()
 
     def has_room(self, size: int) -> bool:
-        """For this many more bytes."""
+        """Whether the budget allows this many more bytes."""
         return not (budget := self.settings.budget()) or self.size() + size <= budget
 
     def require_room(self, size: int) -> None:
-        """No example is ever dropped to make room."""
+        """Raise StorageError unless the budget allows this many more bytes. No example is ever dropped to make room."""
         if not self.has_room(size):
             raise StorageError(
                 f"The storage budget of {self.settings.budget() / 1e6:,.0f} MB is used up, so this was not learned. "
@@ -59,7 +62,10 @@ class Journal:
             )
 
     def refocus(self, before: FeatureSpace) -> None:
-        """After a new region or backbone is set, and the examples have been looked at with it."""
+        """Work out which examples count, and drop the features that are no longer needed.
+
+        Call it after a new region or backbone is set, and the examples have been looked at with it.
+        """
         with self.database.writing() as db:
             now = self.settings.space()
             self.contents.drop_looks(keeping=[before, now])
@@ -83,10 +89,11 @@ class Journal:
         return self._counts("examples")
 
     def sitting_out(self) -> dict[str, int]:
+        """How many examples of each class do not count under today's region and backbone."""
         return self._counts("sitting_out CROSS JOIN examples USING (id)")
 
     def examples(self, label: str | None = None, before: int = 2**63 - 1, limit: int = -1) -> list[Example]:
-        """The newest `limit` with ids below `before`, oldest first."""
+        """The newest `limit` examples with ids below `before`, oldest first."""
         chosen = "+label IS NOT ?" if label is None else "label = ?"
         query = f"SELECT id, label, source, taught, id IN sitting_out FROM examples WHERE id < ? AND {chosen}"
         with self.database.reading() as db:
@@ -134,13 +141,14 @@ class Journal:
         return taught, step
 
     def relabel(self, moves: Sequence[Move]) -> None:
+        """Change examples' labels, as one step."""
         if moves:
             with self.database.writing() as db:
                 self._apply(db, self.steps.begin("relabel"), moves)
                 self.steps.note(*(Taught(move.id, str(move.new), move.old) for move in moves))
 
     def move_class(self, name: str, new: str | None, kind: Kind) -> int:
-        """Rename it, merge it into `new`, or remove it. Returns how many examples it has."""
+        """Rename a class, merge it into `new`, or remove it. Returns how many examples it has."""
         with self.database.writing() as db:
             classes, edits = self.settings.classes().moved(name, new, merging=kind == "merge")
             self.settings.set_classes(classes.including(self.members.counts()))
@@ -174,20 +182,23 @@ class Journal:
             self.members.note_erasure()
 
     def has_receipt(self, press: str) -> bool:
+        """Whether this press is among the latest that were committed."""
         return bool(self.database.value("SELECT EXISTS (SELECT 1 FROM receipts WHERE press = ?)", press))
 
     def add_receipt(self, press: str) -> None:
+        """Record a press, so that a repeat of it is known. Only the latest are kept."""
         with self.database.writing() as db:
             db.execute("INSERT INTO receipts (press) VALUES (?)", [press])
             db.execute("DELETE FROM receipts WHERE number <= last_insert_rowid() - ?", [_RECEIPTS])
 
     def position(self) -> Position:
+        """The place of the latest change in the history."""
         with self.database.reading() as db:
             row = db.execute("SELECT number, stamp FROM changes ORDER BY number DESC LIMIT 1").fetchone()
         return Position(*row) if row else Position()
 
     def require_tallied(self, number: int) -> None:
-        """`number` is from the tally, as it was before the journal was opened."""
+        """Raise StateDamaged if the journal ends before `number`, which is the tally from before it was opened."""
         if (lost := number - self.position().number) > 0:
             raise self.database.damaged(f"its latest {lost} changes are gone, with its write-ahead log")
 
@@ -217,6 +228,7 @@ class Journal:
             db.execute(f"DELETE FROM changes WHERE {needless}", [self.position().number])
 
     def purge_examples(self) -> None:
+        """Erase the examples that have no label, and that no undo or redo can bring back."""
         with self.database.writing() as db:
             needed = "SELECT example FROM changes WHERE command IN (SELECT id FROM steps)"
             lost = db.execute(f"SELECT id FROM examples WHERE label IS NULL AND id NOT IN ({needed})").fetchall()
@@ -231,7 +243,7 @@ class Journal:
             raise self.database.damaged(" ".join(verdict.split()))
 
     def check(self) -> None:
-        """All that the journal's file holds, against its checksums and against itself."""
+        """Check all that the journal's file holds, against its checksums and against itself."""
         with self.database.reading() as db:
             self.check_pages()
             if not schema.is_whole(db):

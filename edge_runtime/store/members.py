@@ -21,6 +21,8 @@ _LEAP = 10 * 365 * 86_400_000
 
 
 class Membership(msgspec.Struct, frozen=True):
+    """This device's own place in its fleet: its id, its revision and its verdicts on the others."""
+
     device: str | None = None
     """Given at the first export."""
     revision: int = 0
@@ -40,14 +42,17 @@ class Membership(msgspec.Struct, frozen=True):
     """Where its contribution is retained."""
 
     def has_dropped(self, device: str) -> bool:
+        """Whether a device is dropped, which an odd number of verdicts means."""
         return self.verdicts.get(device, 0) % 2 == 1
 
     def judging(self, device: str, dropped: bool) -> "Membership":
+        """A copy in which a device is dropped or admitted. A new verdict makes an export due."""
         if self.has_dropped(device) == dropped:
             return self
         return replace(self, verdicts=self.verdicts | {device: self.verdicts.get(device, 0) + 1}, exported="")
 
     def hearing(self, verdicts: Verdicts) -> "Membership":
+        """A copy that has taken over those of another device's verdicts that are later than its own."""
         later = {device: number for device, number in verdicts.items() if number > self.verdicts.get(device, 0)}
         return replace(self, verdicts=self.verdicts | later)
 
@@ -67,21 +72,26 @@ class Membership(msgspec.Struct, frozen=True):
 
 
 class Members:
+    """The journal's records of a fleet: this device's membership, and the others' contributions."""
+
     def __init__(self, database: Database, settings: StoredSettings) -> None:
         self._database, self._settings = database, settings
 
     def membership(self) -> Membership:
+        """This device's place in its fleet, which is empty if it never had one."""
         return self._settings.get("fleet", Membership) or Membership()
 
     def set_membership(self, membership: Membership) -> None:
+        """Store this device's place in its fleet."""
         self._settings.set("fleet", membership)
 
     def note_erasure(self) -> None:
+        """Note that the exports so far may hold a forgotten example, so that a new one is due."""
         if (own := self.membership()).device:
             self.set_membership(replace(own, erased=own.revision, exported=""))
 
     def all(self) -> dict[int, Facts]:
-        """By the id of the contribution."""
+        """The facts of every member, by the id of its contribution."""
         with self._database.reading() as db:
             rows = db.execute("SELECT contribution, facts FROM members").fetchall()
         try:
@@ -90,7 +100,7 @@ class Members:
             raise self._database.damaged(f"a member of its fleet cannot be read ({error})") from error
 
     def counting(self) -> dict[int, Facts]:
-        """Those that belong in the head: of today's backbone, and from another device that is not dropped."""
+        """The members that belong in the head: of today's backbone, and from another device that is not dropped."""
         with self._database.reading():
             if not (members := self.all()):
                 return {}
@@ -102,6 +112,7 @@ class Members:
         }
 
     def counted(self) -> tuple[int, ...]:
+        """The ids of the contributions that belong in the head."""
         return tuple(self.counting())
 
     def counts(self, *, sampled_only: bool = False) -> Counter[str]:
@@ -121,7 +132,7 @@ class Members:
         return dict(names)
 
     def contribution(self, id_: int) -> Contribution:
-        """Raises NotFound for one that was replaced and purged."""
+        """Read a stored contribution. Raises NotFound for one that was replaced and purged."""
         (data,) = self._database.row("SELECT data FROM contributions WHERE id = ?", id_, lambda _: NotFound())
         try:
             return Contribution.decode(data if isinstance(data, bytes) else b"")
@@ -135,7 +146,7 @@ class Members:
             return list(islice((row for row in rows if row[1] in contributions), count))
 
     def put(self, contribution: Contribution, data: bytes) -> int:
-        """Returns the id of the one that it replaces, or 0."""
+        """Store a contribution as its device's latest. Returns the id of the one that it replaces, or 0."""
         with self._database.writing() as db:
             id_ = db.execute("INSERT INTO contributions (data) VALUES (?)", [data]).lastrowid or 0
             rows = ((label, lot, id_, place) for place, (label, lot) in enumerate(contribution.facts.sample))
@@ -147,16 +158,19 @@ class Members:
         return self._assign(device, id_, self.contribution(id_).facts if id_ else None)
 
     def clear(self) -> None:
+        """Remove every member. Their contributions stay stored until `purge`."""
         with self._database.writing() as db:
             db.execute("DELETE FROM members")
 
     def purge(self, keeping: Iterable[int]) -> None:
+        """Delete the contributions that are neither a member's latest nor in `keeping`."""
         with self._database.writing() as db:
             needed = "SELECT contribution FROM members UNION SELECT value FROM json_each(?)"
             if db.execute(f"DELETE FROM contributions WHERE id NOT IN ({needed})", [json.dumps([*keeping])]).rowcount:
                 db.execute("DELETE FROM sampled WHERE contribution NOT IN (SELECT id FROM contributions)")
 
     def check(self) -> None:
+        """Raise StateDamaged unless the members' facts and the list of samples agree with the stored contributions."""
         with self._database.reading() as db:
             for id_, facts in self.all().items():
                 try:

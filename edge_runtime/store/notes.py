@@ -17,6 +17,8 @@ _BACKUPS_NAMED = 10
 
 @dataclass(frozen=True, slots=True)
 class Note:
+    """A state's status as of when its journal was last closed."""
+
     journal: tuple[int, ...]
     """Its file, as it was when it was closed."""
     edition: str
@@ -25,6 +27,7 @@ class Note:
 
 
 def write(folder: Path, edition: str, status: Status) -> None:
+    """Save the status with a stamp of the closed journal, if either has changed. A failure is ignored."""
     with suppress(OSError):
         if (note := Note(_stamp(folder), edition, status)) != read(folder):
             text = msgspec.json.encode(note)
@@ -32,6 +35,7 @@ def write(folder: Path, edition: str, status: Status) -> None:
 
 
 def read(folder: Path) -> Note | None:
+    """The saved note, or None if it is missing or damaged."""
     with suppress(OSError, msgspec.DecodeError):
         checksum, _, text = (folder / NOTE).read_bytes().partition(b" ")
         if checksum == b"%08x" % zlib.crc32(text):
@@ -40,7 +44,7 @@ def read(folder: Path) -> Note | None:
 
 
 def current(folder: Path) -> Status | None:
-    """None if anything has touched the journal since."""
+    """The saved status, or None if anything has touched the journal since."""
     with suppress(OSError):
         if (note := read(folder)) and note.journal == _stamp(folder):
             return replace(note.status, state=str(folder))
@@ -48,13 +52,14 @@ def current(folder: Path) -> Status | None:
 
 
 def backups(folder: Path) -> dict[str, int]:
-    """The latest few files, each with the id of the newest example in it."""
+    """The latest few backup files, each with the id of the newest example in it."""
     with suppress(OSError, ValueError, msgspec.DecodeError):
         return msgspec.json.decode((folder / BACKUPS).read_bytes(), type=dict[str, int])
     return {}
 
 
 def add_backup(folder: Path, file: Path, newest: int) -> None:
+    """Remember where a backup went and its newest example, so that a forget can name it. A failure is ignored."""
     name = os.fsencode(file.absolute()).decode(errors="replace")
     others = [each for each in backups(folder).items() if each[0] != name]
     with suppress(OSError):

@@ -22,23 +22,32 @@ _ROW = "SELECT contents.picture, origins.picture, is_full, size FROM origins JOI
 
 
 def file_name(id_: int, checksum: bytes) -> str:
-    """Within the state folder. With the checksum in it, the pictures of two states can lie side by side."""
+    """A picture's path within the state folder.
+
+    With the checksum in it, the pictures of two states can lie side by side.
+    """
     return f"{PICTURES}/{id_ // _IN_A_FOLDER}/{id_}-{checksum.hex()[:16]}.jpg"
 
 
 @dataclass(frozen=True, slots=True)
 class PictureFile:
+    """The journal's record of a picture that is kept as a file."""
+
     id: int
     checksum: bytes
     size: int
 
     @property
     def name(self) -> str:
+        """Its path within the state folder."""
         return file_name(self.id, self.checksum)
 
 
 class Pictures:
-    """A file is on flash before the commit that names it, and goes only after the commit that drops it."""
+    """Stores and reads the examples' pictures.
+
+    A file is on flash before the commit that names it, and goes only after the commit that drops it.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database, self._folder = database, database.path.parent
@@ -48,7 +57,10 @@ class Pictures:
         """Whether `sweep` may have work."""
 
     def write(self, id_: int, picture: StoredPicture) -> bool:
-        """Within a transaction, and before `sync`. False if the picture is small enough for the journal itself."""
+        """Write a picture's file, or return False if it is small enough for the journal itself.
+
+        Call it within a transaction, and before `sync`.
+        """
         if len(picture.jpeg) <= _INLINE_BYTES:
             return False
         path = self._folder / file_name(id_, picture.checksum)
@@ -58,6 +70,7 @@ class Pictures:
         return True
 
     def sync(self) -> None:
+        """Flush the newly written files and their folders to the flash."""
         paths, self._unsynced = self._unsynced, []
         for path in paths:
             with path.open("rb") as file:
@@ -66,6 +79,10 @@ class Pictures:
             sync_folder(folder)
 
     def read(self, id_: int) -> StoredPicture:
+        """An example's picture.
+
+        Raises NotFound for no such example, and StateDamaged for a missing or altered picture.
+        """
         jpeg, checksum, is_full, size = self._database.row(_ROW, id_, no_example)
         if size and isinstance(checksum, bytes):
             with suppress(OSError):
@@ -77,7 +94,7 @@ class Pictures:
         return picture
 
     def files(self) -> list[PictureFile]:
-        """Oldest first."""
+        """The pictures that are kept as files, oldest first."""
         with self._database.reading() as db:
             rows = db.execute("SELECT id, picture, size FROM origins WHERE size ORDER BY id").fetchall()
         if not all(isinstance(checksum, bytes) and isinstance(size, int) for _, checksum, size in rows):
@@ -94,7 +111,7 @@ class Pictures:
         return self._counted[1]
 
     def note_removal(self) -> None:
-        """Examples have left the journal."""
+        """Note that examples have left the journal, so that a sweep is due."""
         self.has_strays = True
         self._count_afresh()
 
@@ -125,7 +142,7 @@ class Pictures:
 
 
 def erase_file(path: Path) -> None:
-    """Overwrite it first, unless a snapshot by hard links shares it or it is another user's."""
+    """Delete a file. It is overwritten first, unless a snapshot by hard links shares it or it is another user's."""
     with suppress(OSError), path.open("r+b") as file:
         if (status := os.fstat(file.fileno())).st_nlink == 1:
             file.write(bytes(status.st_size))

@@ -43,6 +43,7 @@ class Edition:
 
 
 def no_example(id_: int) -> NotFound:
+    """The error to raise for an id that names no example."""
     return NotFound(f"There is no example {id_}. `edge-runtime examples` lists them.")
 
 

@@ -25,6 +25,8 @@ _EXAMPLE = "SELECT * FROM examples JOIN contents USING (id) WHERE id = ? AND lab
 
 @dataclass(slots=True)
 class Salvage:
+    """What a salvage has kept and lost, and where the damaged journal went."""
+
     set_aside: str
     kept: int = 0
     lost: list[int] = field(default_factory=list)
@@ -35,7 +37,10 @@ class Salvage:
 
 
 def salvage(folder: Path, *, with_examples: bool = True) -> Salvage:
-    """The caller holds the writer's lock. Ids stay as they were, and the history for undo is dropped."""
+    """Set the journal aside, and copy what can be read into a new one.
+
+    The caller holds the writer's lock. Ids stay as they were, and the history for undo is dropped.
+    """
     found = Salvage(str(aside := unused(folder, DAMAGED)))
     try:
         with scratch_folder(folder / SALVAGE) as draft:

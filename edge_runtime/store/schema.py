@@ -109,11 +109,13 @@ INSERT INTO temp.seals SELECT * FROM main.seals
 
 
 def create(db: sqlite3.Connection) -> None:
+    """Create the tables in an empty database: the first format, and then every migration."""
     db.executescript(f"{_FIRST} PRAGMA user_version = 1;")
     upgrade(db, in_place=True)
 
 
 def version(db: sqlite3.Connection) -> int:
+    """The number of the format that a journal is in."""
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
@@ -126,7 +128,7 @@ def is_whole(db: sqlite3.Connection) -> bool:
 
 
 def upgrade(db: sqlite3.Connection, *, in_place: bool) -> None:
-    """From an earlier format, in one commit. Unless `in_place`, only this connection sees the result."""
+    """Migrate from an earlier format, in one commit. Unless `in_place`, only this connection sees the result."""
     kind = "" if in_place else "TEMP"
     db.create_function("crc32", 1, zlib.crc32)
     db.execute("BEGIN IMMEDIATE" if in_place else "BEGIN")

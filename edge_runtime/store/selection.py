@@ -13,10 +13,13 @@ _COUNTS = "id NOT IN sitting_out"
 
 
 class Selection:
+    """The queries that pick examples for a head, for its calibration and for searches."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def cutoffs(self, window: int, classes: Iterable[str]) -> dict[str, int]:
+        """For each class, the least id within the window, or 0 if it has fewer examples. Empty with no window."""
         query = f"SELECT id FROM examples WHERE label = ? AND {_COUNTS} ORDER BY id DESC LIMIT 1 OFFSET ?"
         return {name: self._database.value(query, name, window - 1) for name in classes} if window else {}
 
@@ -28,16 +31,20 @@ class Selection:
             return {id_: names.setdefault(name, name) for id_, name in rows if id_ >= cutoffs.get(name, 0)}
 
     def between(self, name: str, first: int, end: int) -> list[int]:
+        """The ids of a class's examples that count, from `first` up to but not including `end`."""
         return self._ids(
             f"SELECT id FROM examples WHERE label = ? AND id >= ? AND id < ? AND {_COUNTS}", name, first, end
         )
 
     def after(self, id_: int, limit: int) -> list[int]:
-        """Those that only an undo could bring back are included."""
+        """The next `limit` ids after this one that do not sit out.
+
+        Those that only an undo could bring back are included.
+        """
         return self._ids(f"SELECT id FROM examples WHERE id > ? AND {_COUNTS} ORDER BY id LIMIT ?", id_, limit)
 
     def sitting_out(self, ids: Iterable[int]) -> set[int]:
-        """Which of these do."""
+        """Which of these examples sit out."""
         query = "SELECT value FROM json_each(?) WHERE value IN sitting_out"
         return set(self._ids(query, json.dumps(list(ids))))
 
@@ -50,10 +57,12 @@ class Selection:
             return db.execute(f"{query} ORDER BY digest LIMIT ?", [name, cutoffs.get(name, 0), count]).fetchall()
 
     def sample(self, counts: Mapping[str, int], total: int, cutoffs: Cutoffs) -> dict[int, str]:
+        """Draw about `total` examples by lot, as evenly over the classes as they allow. Returns their labels by id."""
         shares = quotas(counts, total).items()
         return {id_: name for name, quota in shares for _, id_ in self.drawn(name, quota, cutoffs)}
 
     def latest(self, count: int, cutoffs: Cutoffs) -> dict[int, str]:
+        """The labels of the newest `count` examples by id, leaving out any that are outside the window."""
         query = (
             f"SELECT id, label FROM examples NOT INDEXED WHERE label NOT NULL AND {_COUNTS} ORDER BY id DESC LIMIT ?"
         )

@@ -34,12 +34,15 @@ class Tuning(msgspec.Struct, frozen=True):
 
 
 class StoredSettings:
+    """Reads and writes the settings in the journal."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self.overrides: Mapping[str, object] = {}
         """What a refit would set, for trying it out."""
 
     def get(self, name: str, kind: type[_Setting]) -> _Setting | None:
+        """A setting or its override, or None if it was never set. Raises StateDamaged if it fails its checksum."""
         if isinstance(override := self.overrides.get(name), kind):
             return override
         with self._database.reading() as db:
@@ -54,38 +57,46 @@ class StoredSettings:
         return decode(text, type=kind)
 
     def set(self, name: str, value: object) -> None:
+        """Store a setting under a checksum."""
         with self._database.writing() as db:
             write_setting(db, name, value)
 
     def drop(self, name: str) -> None:
+        """Delete a setting and its checksum."""
         with self._database.writing() as db:
             db.execute("DELETE FROM settings WHERE name = ?", [name])
             db.execute("DELETE FROM seals WHERE name = ?", [name])
 
     def check(self) -> None:
+        """Raise StateDamaged if any setting fails its checksum."""
         with self._database.reading() as db:
             for (name,) in db.execute("SELECT name FROM settings UNION SELECT name FROM seals").fetchall():
                 self.get(name, msgspec.Raw)
 
     def backbone(self) -> BackboneSpec | None:
+        """The state's backbone, or None if none is stored yet."""
         return self.get("backbone", BackboneSpec)
 
     def region(self) -> Region:
+        """The part of a camera's frame that counts, which is all of it unless set."""
         return self.get("region", Region) or WHOLE
 
     def space(self) -> FeatureSpace:
+        """Today's backbone and region, which the examples' features must be for."""
         backbone = self.backbone()
         return FeatureSpace(backbone.fingerprint if backbone else "", self.region())
 
     def classes(self) -> Classes:
+        """Every class that the state has had, with what is wired to them."""
         return self.get("classes", Classes) or Classes()
 
     def set_classes(self, classes: Classes) -> None:
-        """Writes nothing if they are the same."""
+        """Store the classes, unless they are the same as the stored ones."""
         if classes is not (stored := self.classes()) and classes != stored:
             self.set("classes", classes)
 
     def tuning(self) -> Tuning:
+        """What refits have made of the state, or the standard recipe if none has run."""
         return self.get("tuning", Tuning) or Tuning()
 
     def window(self) -> int:
@@ -101,4 +112,5 @@ class StoredSettings:
         return self.get("erasure", Erasure)
 
     def owe(self, erasure: Erasure) -> None:
+        """Add to what is still to be erased outside the journal's tables."""
         self.set("erasure", erasure.joined(self.erasure()))

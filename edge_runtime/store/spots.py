@@ -45,7 +45,7 @@ class Listing(msgspec.Struct):
 
     @property
     def placements(self) -> dict[str, Placement]:
-        """Of the spots that have one. The configuration wins."""
+        """The placement of each spot that has one. The configuration wins."""
         added = {name: each for name, each in self.added.items() if name not in self.removed}
         return self.configured | {name: each for name, each in added.items() if name not in self.configured}
 
@@ -56,7 +56,10 @@ class Listing(msgspec.Struct):
 
 
 class SpotList:
-    """It lies outside any journal, so that no damaged spot hides the others. Safe across threads and processes."""
+    """Reads and edits the list of a state's spots. Safe across threads and processes.
+
+    The list lies outside any journal, so that no damaged spot hides the others.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root

@@ -43,6 +43,8 @@ class Entry:
 
 
 class Steps:
+    """The journal's history of steps, for undo and redo."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._news: list[Taught | tuple[Literal["made", "undone", "redone"], int]] = []
@@ -65,7 +67,7 @@ class Steps:
         return news
 
     def begin(self, kind: Kind, change: Change = NO_CHANGE, *, id_: int | None = None) -> int:
-        """A new step. What was undone can no longer be redone."""
+        """Start a step, and return its id. What was undone can no longer be redone."""
         with self._database.writing() as db:
             self.drop_undone()
             first = self._database.value("SELECT max(number) FROM changes") + 1
@@ -76,11 +78,12 @@ class Steps:
         return new
 
     def drop_undone(self) -> None:
+        """Delete the steps that are undone, which ends the chance to redo them."""
         with self._database.writing() as db:
             db.execute("DELETE FROM steps WHERE undone")
 
     def extend(self, id_: int | None, kind: Kind, moves: Sequence[Move]) -> int:
-        """That step if these moves can join it, or else a new one.
+        """The step `id_` if these moves can join it, or else a new one.
 
         Presses may come in the midst of a long teach. Undo stays exact if they share no example.
         """
@@ -97,12 +100,14 @@ class Steps:
         return id_
 
     def latest(self, limit: int) -> list[Step]:
-        """Newest first. Those that a redo would bring back are among them."""
+        """The latest steps, newest first. Those that a redo would bring back are among them."""
         with self._database.reading() as db:
             return [each.step for each in islice(self._entries(db, "ORDER BY id DESC"), limit)]
 
     def to_undo(self, expected: int | None = None, *, presses_only: bool = False) -> Entry:
-        """Behind a final step, one must be named: the person may think that it is the final one that goes.
+        """The step that an undo would take back.
+
+        Behind a final step, one must be named: the person may think that it is the final one that goes.
 
         A removed class needs no naming, since bringing it back harms nothing.
         """
@@ -129,6 +134,7 @@ class Steps:
         return entry
 
     def to_redo(self, expected: int | None = None, *, presses_only: bool = False) -> Entry:
+        """The step that a redo would make again. Raises BadInput if there is none, or it is not the one meant."""
         with self._database.reading() as db:
             entry = next(self._entries(db, "WHERE undone ORDER BY id"), None)
         if not entry:
@@ -145,7 +151,7 @@ class Steps:
         return entry
 
     def require_next(self, entry: Entry) -> None:
-        """After work without the lock: the history must still be where it was."""
+        """Raise BadInput unless this step is still the next to undo or redo, as after work without the lock."""
         (self.to_redo if entry.step.undone else self.to_undo)(entry.step.step)
 
     def flip(self, step: Step, displaced: Change) -> None:
@@ -158,13 +164,13 @@ class Steps:
             self.note(("redone" if step.undone else "undone", step.step))
 
     def changes(self, *kinds: Kind) -> list[Change]:
-        """Of the steps of these kinds, newest first."""
+        """The changes of the steps of these kinds, newest first."""
         query = f"SELECT id FROM steps WHERE kind IN ({', '.join('?' * len(kinds))}) ORDER BY id DESC"
         with self._database.reading() as db:
             return [self._change(id_) for (id_,) in db.execute(query, kinds).fetchall()]
 
     def contributions(self, except_of: Mapping[str, object]) -> set[int]:
-        """Those that are kept for an undo or a redo."""
+        """The ids of the contributions that are kept for an undo or a redo."""
         left = "SELECT coalesce(max(id), 0) FROM steps WHERE kind = 'fleet leave'"
         merges = f"SELECT id FROM steps WHERE kind = 'fleet merge' AND id > ({left}) ORDER BY id DESC LIMIT ?"
         with self._database.reading() as db:
@@ -172,11 +178,12 @@ class Steps:
         return {id_ for each in changes for device, id_ in each.contributions.items() if device not in except_of}
 
     def drop_kinds(self, *kinds: Kind) -> None:
+        """Delete every step of these kinds from the history."""
         with self._database.writing() as db:
             db.executemany("DELETE FROM steps WHERE kind = ?", zip(kinds))
 
     def check(self, names: Iterable[str]) -> None:
-        """Each step against its checksum, and the labels in the history against the names that classes have had."""
+        """Check each step against its checksum, and the history's labels against the names that classes have had."""
         with self._database.reading() as db:
             for id_, kind in db.execute("SELECT id, kind FROM steps").fetchall():
                 self._change(id_)

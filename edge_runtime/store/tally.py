@@ -11,7 +11,10 @@ _RECORD = struct.Struct("<qq")  # The number of the latest change, and its compl
 
 
 def write(folder: Path, number: int) -> None:
-    """After the commit, and with no sync: it may lag behind the journal, but can never be ahead."""
+    """Record the number of the journal's latest change.
+
+    It comes after the commit, and with no sync: it may lag behind the journal, but can never be ahead.
+    """
     with suppress(OSError):
         descriptor = os.open(folder / TALLY, os.O_WRONLY | os.O_CREAT, 0o666)
         try:
@@ -21,6 +24,7 @@ def write(folder: Path, number: int) -> None:
 
 
 def read(folder: Path) -> int:
+    """The recorded number of the latest change, or 0 if the tally is missing or damaged."""
     with suppress(OSError, struct.error):
         number, complement = _RECORD.unpack((folder / TALLY).read_bytes())
         if number == ~complement:

@@ -30,10 +30,12 @@ class Erasure(Struct, frozen=True):
     """For a device of the fleet, the latest revision that holds something which it has forgotten."""
 
     def joined(self, other: "Erasure | None") -> "Erasure":
+        """This erasure together with an earlier one, if there is any."""
         return Erasure(other.examples + self.examples, other.contributions | self.contributions) if other else self
 
 
 def traces_of(db: sqlite3.Connection, ids: Sequence[int]) -> list[Trace]:
+    """What these examples can be recognised by, in any copy of the journal."""
     columns = "id, taught, iif(camera, NULL, digest), picture"
     query = f"SELECT {columns} FROM examples LEFT JOIN origins USING (id) WHERE id IN {_LISTED}"
     return [Trace(*row) for row in db.execute(query, [json.dumps(ids)])]
@@ -51,7 +53,10 @@ def matching(db: sqlite3.Connection, traces: Sequence[Trace]) -> list[int]:
 
 
 def erase_examples(db: sqlite3.Connection, ids: Sequence[int]) -> None:
-    """Their moves stay for a head to follow, but leave their steps. The files of their pictures are the caller's."""
+    """Delete examples from every table.
+
+    Their moves stay for a head to follow, but leave their steps. The files of their pictures are the caller's.
+    """
     listed = [json.dumps(ids)]
     for table in _tables(db) & {"examples", "contents", "origins", "looks", "sitting_out", "former_features"}:
         db.execute(f"DELETE FROM {table} WHERE id IN {_LISTED}", listed)
@@ -64,7 +69,7 @@ def holds(db: sqlite3.Connection, erasure: Erasure) -> bool:
 
 
 def erase(db: sqlite3.Connection, erasure: Erasure) -> None:
-    """For a copy of the journal. A device whose contribution goes can send a newer one."""
+    """Carry out an erasure in a copy of the journal. A device whose contribution goes can send a newer one."""
     erase_examples(db, matching(db, erasure.examples))
     for id_ in _stale_contributions(db, erasure.contributions):
         db.execute("DELETE FROM members WHERE contribution = ?", [id_])

@@ -11,6 +11,7 @@ _EPSILON = 1e-6
 
 
 def write(graph: Graph) -> tuple[str, list[str]]:
+    """Add the network to `graph`, and return the names of its features and of its earlier stages."""
     x, layers = _tokens(graph), []
     for layer in range(_LAYERS):
         name = f"encoder.layer.{layer}"

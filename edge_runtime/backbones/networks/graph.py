@@ -23,6 +23,7 @@ class Graph:
         self.constants: list[onnx.TensorProto] = []
 
     def op(self, operator: str, *inputs: str | Tensor, **attributes: Any) -> str:
+        """Add a node with one output, and return that output's name."""
         return self.ops(operator, 1, *inputs, **attributes)[0]
 
     def ops(self, operator: str, count: int, *inputs: str | Tensor, **attributes: Any) -> list[str]:
@@ -48,7 +49,7 @@ class Graph:
         return self.op("Conv", x, kernel, bias, strides=[stride] * 2, pads=pads, group=group)
 
     def linear(self, x: str, weight: Tensor, bias: Tensor, *, int8: bool) -> str:
-        """x · weightᵀ + bias"""
+        """Add a linear layer: x · weightᵀ + bias."""
         if not int8:
             # ONNX Runtime makes this Gemm by itself when the batch size is fixed. It must round alike either way.
             rows = self.op("Gemm", self.reshape(x, -1, weight.shape[1]), weight.T, bias)
@@ -64,19 +65,23 @@ class Graph:
         return self.op("Add", product, bias)
 
     def reshape(self, x: str, *shape: int) -> str:
+        """Add a node that gives `x` this shape."""
         return self.op("Reshape", x, np.array(shape))
 
     def pooled(self, x: str) -> str:
+        """Average each channel over the picture, giving N × channels."""
         return self.op("Flatten", self.op("GlobalAveragePool", x))
 
     def unit(self, x: str, length: float = 1.0) -> str:
+        """Scale each row to this Euclidean length."""
         return self.op("Div", x, self.op("Mul", self.op("ReduceL2", x, axes=[1]), np.array(1 / length)))
 
     def name(self, x: str, name: str) -> None:
+        """Give a value a second, chosen name."""
         self.nodes.append(helper.make_node("Identity", [x], [name]))
 
     def model(self, outputs: Mapping[str, tuple[str, int]]) -> onnx.ModelProto:
-        """`outputs` gives each name its value and its width."""
+        """Finish the graph as an ONNX model. `outputs` gives each name its value and its width."""
         results = []
         for name, (value, width) in outputs.items():
             self.name(value, name)

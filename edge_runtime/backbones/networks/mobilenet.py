@@ -9,6 +9,7 @@ _STAGES = ((1, "Relu"), (2, "Relu"), (2, "Relu"), (2, "HardSwish"), (1, "HardSwi
 
 
 def write(graph: Graph) -> tuple[str, list[str]]:
+    """Add the network to `graph`, and return the names of its features and of its earlier stages."""
     x = graph.op("HardSwish", graph.conv(graph.input, "conv_stem", "bn1", stride=2))
     stages = []
     for stage, (stride, activation) in enumerate(_STAGES):

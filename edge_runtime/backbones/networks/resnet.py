@@ -4,6 +4,7 @@ from edge_runtime.backbones.networks.graph import Graph
 
 
 def write(graph: Graph) -> tuple[str, list[str]]:
+    """Add the network to `graph`, and return the names of its features and of its earlier stages."""
     x = graph.op("Relu", graph.conv(graph.input, "conv1", "bn1", stride=2))
     x = graph.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     blocks = {}

@@ -16,6 +16,8 @@ _PI_HEADER = [f"GPIO{number}" for number in range(28)]
 
 
 class Panels:
+    """The serial panel and the GPIO panel, whichever are configured, behind one interface."""
+
     def __init__(self, settings: Settings) -> None:
         self._wiring = gpio.Wiring(**asdict(settings.gpio))
         self._serial = SerialPanel(settings.serial) if settings.serial else None
@@ -27,13 +29,14 @@ class Panels:
         self.all: list[Panel] = [panel for panel in (self._serial, self._gpio) if panel]
 
     def show(self, display: Display) -> None:
+        """Set the lights and held outputs. An output that has a GPIO line is left out on the serial board."""
         if self._gpio:
             self._gpio.show(display)
         if self._serial:
             self._serial.show(Display(display.mood, display.lights, display.outputs - {*self._wiring.outputs.values()}))
 
     def pulse(self, pulse: Pulse) -> None:
-        """An output that has a GPIO line is there, and any other on the serial board."""
+        """Pulse an output on its GPIO line if it has one, and otherwise on the serial board."""
         if panel := self._gpio if pulse.output in self._wiring.outputs.values() else self._serial:
             panel.pulse(pulse)
 

@@ -12,6 +12,8 @@ DEFAULT_HTTP = "127.0.0.1", 8470
 
 @dataclass(frozen=True, slots=True)
 class Broker:
+    """An MQTT broker's address and credentials. Its printed forms leave out the password."""
+
     host: str
     port: int
     tls: bool
@@ -35,6 +37,7 @@ def listening(text: str | None) -> tuple[str, int] | None:
 
 
 def broker(settings: Mqtt) -> Broker | None:
+    """The broker that the settings name, or None. Raises BadInput if they cannot work."""
     if settings.fleet and not settings.url:
         raise BadInput("A fleet needs a broker. Name it with --mqtt mqtt://HOST:PORT.")
     if not settings.url:

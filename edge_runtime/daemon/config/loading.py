@@ -27,7 +27,10 @@ _Table = TypeVar("_Table", Settings, SpotSettings)
 
 
 def load(path: Path | None, flags: Mapping[str, Any]) -> Settings:
-    """`flags` has the shape of the file, and wins over it. None is a flag that was not given."""
+    """Read and check the settings.
+
+    `flags` has the shape of the file, and wins over it. None is a flag that was not given.
+    """
     tree = _merged(_read(path) if path else {}, flags)
     for spot in (tree, *_tables(tree, "spots")):
         if isinstance(decide := spot.get("decide"), dict):

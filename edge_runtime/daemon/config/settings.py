@@ -18,17 +18,23 @@ Share = Annotated[float, Meta(gt=0, lt=1)]
 
 
 class FramesMode(Struct, frozen=True, tag="frames", tag_field="mode"):
+    """The `[decide]` table for mode `frames`: a decision for each frame, up to `rate` a second."""
+
     rate: Rate = 10
     still_rate: Rate = 3
 
 
 class StateMode(Struct, frozen=True, tag="state", tag_field="mode"):
+    """The `[decide]` table for mode `state`: a decision that changes once another has held for `steady` seconds."""
+
     rate: Rate = 4
     steady: Seconds = 1.0
     motion: Share = 0.005
 
 
 class PartsMode(Struct, frozen=True, tag="parts", tag_field="mode"):
+    """The `[decide]` table for mode `parts`: one decision for each part that passes a trigger."""
+
     trigger: Literal["sensor", "motion"] = "sensor"
     follows: str | None = None
     """Judge the parts that this other spot's motion triggers."""
@@ -39,6 +45,8 @@ class PartsMode(Struct, frozen=True, tag="parts", tag_field="mode"):
 
 
 class VisitsMode(Struct, frozen=True, tag="visits", tag_field="mode"):
+    """The `[decide]` table for mode `visits`: one decision for each stay of something in the picture."""
+
     rate: Rate = 4
     quiet: Seconds = 3.0
     longest: Annotated[float, Meta(gt=0, le=86400)] = 120.0
@@ -47,12 +55,16 @@ class VisitsMode(Struct, frozen=True, tag="visits", tag_field="mode"):
 
 
 class Output(Struct, frozen=True):
+    """A table under `[outputs]`: the classes that switch an output, and its pulse's delay and length in seconds."""
+
     classes: list[str] = []
     delay: Annotated[float, Meta(gt=0, le=600)] = 0.5
     length: Annotated[float, Meta(ge=0.001, le=60)] = 0.05
 
 
 class Gpio(Struct, frozen=True):
+    """The `[gpio]` table: which lines are buttons, lights, outputs and the trigger."""
+
     buttons: dict[str, Number] = {}
     lights: dict[str, Number] = {}
     outputs: dict[str, Number] = {}
@@ -61,6 +73,8 @@ class Gpio(Struct, frozen=True):
 
 
 class Mqtt(Struct, frozen=True):
+    """The `[mqtt]` table: the broker, what is published to it, and the fleet."""
+
     url: str | None = None
     user: str | None = None
     password: str | None = None
@@ -75,6 +89,8 @@ class Mqtt(Struct, frozen=True):
 
 
 class RefitSettings(Struct, frozen=True):
+    """The `[refit]` table: whether refits start by themselves, and after how many seconds with no change."""
+
     automatic: bool = True
     after: Annotated[float, Meta(ge=0.1, le=86400)] = 60.0
 

@@ -49,10 +49,11 @@ class CurrentDecision:
 
     @property
     def showing(self) -> Showing:
+        """The decision that is shown now, with its subject."""
         return self._history[-1][1]
 
     def present(self, showing: Showing | None, frame_at: float, now: float) -> None:
-        """A frame from `frame_at` was dealt with. `showing` is None if that changed nothing."""
+        """Note that a frame from `frame_at` was dealt with. `showing` is None if that changed nothing."""
         with self._lock:
             if now - frame_at > STALE or frame_at <= self._lost_at:
                 return
@@ -91,6 +92,7 @@ class CurrentDecision:
                 self._update(now)
 
     def lose(self, reason: str, now: float) -> None:
+        """Withdraw the decision, and become unavailable for this reason."""
         with self._lock:
             self._lose(reason, now)
 
@@ -114,6 +116,7 @@ class CurrentDecision:
         return showing.subject, showing.prediction
 
     def require_available(self) -> None:
+        """Raise BadInput if the spot's job is not chosen or its camera is unavailable."""
         if self.is_idle:
             raise BadInput("the spot's job is not chosen")
         if not self.available:

@@ -27,6 +27,7 @@ class Trend:
         self.total = self.total_before = self.count_before = 0.0
 
     def add(self, value: float) -> None:
+        """Take one more value, and move the oldest to the ones before if the latest are too many."""
         self._latest.append(value)
         self.total += value
         if len(self._latest) > self.length:
@@ -36,13 +37,16 @@ class Trend:
 
     @property
     def rise(self) -> float:
-        """Of the mean, once there is as much to compare with."""
+        """How far the latest values' mean lies above the earlier mean, or 0 until there is as much to compare with."""
         enough = self.count_before >= 0.9 * self.length
         return self.total / self.length - self.total_before / self.count_before if enough else 0.0
 
 
 class DriftWatch:
-    """Any thread may call it. A look is a part, a visit, a picture sent in, or a second of a scene."""
+    """Watches one spot for unfamiliar pictures and for more corrections than usual. Thread-safe.
+
+    A look is a part, a visit, a picture sent in, or a second of a scene.
+    """
 
     def __init__(self, changed: Callable[[Drift], None]) -> None:
         self._changed, self._lock = changed, threading.Lock()
@@ -51,7 +55,7 @@ class DriftWatch:
         self.drift = Drift(False, False, 0.0, 0.0)
 
     def look(self, prediction: Prediction, *, of_a_scene: bool = False) -> None:
-        """The looks at a scene are all alike, so a mean of many says no more than one of them."""
+        """Count one look. The looks at a scene are all alike, so a mean of many says no more than one of them."""
         with self._lock:
             self._unknown.add(prediction.novelty > 1)
             if not of_a_scene:
@@ -61,7 +65,7 @@ class DriftWatch:
             self._judge()
 
     def corrected(self) -> None:
-        """A person gave one taught class where the answer was another."""
+        """Count a correction: a person gave one taught class where the answer was another."""
         with self._lock:
             self._corrected += 1
             self._judge()

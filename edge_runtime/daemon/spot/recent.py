@@ -42,11 +42,12 @@ class Changes:
             self._subscribers.discard(changed)
 
     def close(self) -> None:
-        """Nobody should wait any longer."""
+        """Wake every viewer, and mark that nobody should wait any longer."""
         self.closed = True
         self.announce()
 
     def announce(self) -> None:
+        """Raise the revision, and call every subscriber."""
         self.revision += 1
         for subscriber in self._subscribers.copy():
             subscriber()
@@ -54,6 +55,8 @@ class Changes:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """One entry in the list of recent decisions."""
+
     subject: Subject
     prediction: Prediction
     classes: Classes
@@ -62,6 +65,8 @@ class Decision:
 
 
 class RecentFrames:
+    """One spot's latest frames, decisions and review queue. Thread-safe."""
+
     def __init__(self) -> None:
         self.changes, self.review = Changes(), ReviewQueue()
         self._lock = threading.Lock()
@@ -69,6 +74,10 @@ class RecentFrames:
         self._decisions: deque[Decision] = deque(maxlen=DECISIONS)
 
     def add(self, subject: Subject, prediction: Prediction, classes: Classes, *, is_news: bool) -> None:
+        """Keep a frame and tell the viewers.
+
+        It revises its own latest decision, or with `is_news` is listed as a new one.
+        """
         with self._lock:
             self._frames[subject.id] = subject
             if len(self._frames) > FRAMES:
@@ -108,11 +117,12 @@ class RecentFrames:
         self.changes.announce()
 
     def decisions(self) -> list[Decision]:
-        """Newest first."""
+        """The recent decisions, newest first."""
         with self._lock:
             return list(reversed(self._decisions))
 
     def find(self, id_: str) -> Subject:
+        """The frame with this id, among the latest, the queued and the decided. Raises NotFound if it is gone."""
         if subject := self._frames.get(id_) or self.review.find(id_):
             return subject
         for decision in self.decisions():

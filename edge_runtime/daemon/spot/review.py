@@ -25,6 +25,8 @@ _LEAST_DOUBT, _ENOUGH = 0.1, 20
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Group:
+    """Look-alike frames that take one place in the review queue."""
+
     subjects: list[Subject]
     rows: Array
     prediction: Prediction
@@ -36,14 +38,17 @@ class Group:
 
 
 def worth(prediction: Prediction, counts: dict[str, int]) -> float:
-    """Doubt counts for more where the likely class has few examples, since that is where a label helps most."""
+    """How much a label for this frame would help, or 0 if it is not worth asking for.
+
+    Doubt counts for more where the likely class has few examples, since that is where a label helps most.
+    """
     doubt = 1 - prediction.confidence + max(prediction.novelty, 0) / 2
     examples = counts.get(prediction.best or "", 0)
     return 0.0 if doubt < _LEAST_DOUBT and examples >= _ENOUGH else (doubt + 1e-6) / math.sqrt(1 + examples)
 
 
 class ReviewQueue:
-    """Any thread may call it."""
+    """A bounded queue of the frames most worth a label, grouped by likeness. Thread-safe."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -52,6 +57,10 @@ class ReviewQueue:
         self._seeing: FeatureSpace | None = None
 
     def offer(self, subject: Subject, prediction: Prediction, model: Snapshot) -> None:
+        """Queue a frame if it is worth a label, with its look-alikes if any.
+
+        A full queue drops its least worthy group.
+        """
         value, width = worth(prediction, model.readout.counts), model.encoder.spec.dimensions
         with self._lock:
             self._refresh(model, 1)  # One at a time, so that no frame waits for them all.
@@ -74,15 +83,17 @@ class ReviewQueue:
                 self._groups.remove(min(self._groups, key=lambda group: group.worth))
 
     def groups(self, model: Snapshot) -> list[Group]:
-        """The worthiest first, as this model sees them."""
+        """The groups as this model sees them, the worthiest first."""
         with self._lock:
             self._refresh(model, GROUPS)
             return sorted(self._groups, key=lambda group: -group.worth)
 
     def subjects(self) -> list[Subject]:
+        """Every frame in the queue."""
         return [each for group in self._groups.copy() for each in group.subjects]
 
     def find(self, id_: str) -> Subject | None:
+        """The queued frame with this id, or None."""
         return next((each for each in self.subjects() if each.id == id_), None)
 
     def forget(self, examples: Set[int]) -> None:

@@ -24,12 +24,13 @@ class Routing:
 
     @cached_property
     def buttons(self) -> dict[int, Reference]:
-        """Those that teach a class."""
+        """The class of each button that teaches one."""
         named = self.settings.class_buttons.items()
         return {number: self._reference(f"button {number}", name) for number, name in named}
 
     @cached_property
     def button_classes(self) -> dict[int, str]:
+        """The name that each button's class has now."""
         return {number: self.model.follow(each) for number, each in self.buttons.items()}
 
     @cached_property
@@ -53,6 +54,7 @@ class Routing:
 
     @property
     def problem(self) -> str | None:
+        """A warning about the first blind output, with what to do about it, or None if none is blind."""
         if not self.blind:
             return None
         number, name = min(self.blind.items())
@@ -68,15 +70,19 @@ class Routing:
         )
 
     def lights_for(self, label: str | None) -> frozenset[int]:
+        """The lights to switch on for a label: those of the buttons that teach its class."""
         name = label and self.model.follow(Reference(label))
         return frozenset(number for number, each in self.button_classes.items() if each == name)
 
     def can_sort(self, label: str | None) -> bool:
-        """False for unknown. Also for any answer while an output is blind, since its class would pass for another."""
+        """Whether a part with this label may be sorted by it.
+
+        False for unknown. Also for any answer while an output is blind, since its class would pass for another.
+        """
         return label is not None and not (self.blind and self.settings.safe_output)
 
     def outputs_for(self, label: str | None) -> frozenset[int]:
-        """With no safe output, a blind one takes every part."""
+        """The outputs to switch for a label. With no safe output, a blind one takes every part."""
         if self.settings.safe_output and not self.can_sort(label):
             return frozenset([self.settings.safe_output])
         own = (number for number, each in self._outputs.items() if label and self._stands_for(label, each))

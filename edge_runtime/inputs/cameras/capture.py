@@ -12,7 +12,7 @@ _RETRY = 0.5
 
 
 class Capture:
-    """`run` is the capture thread. It keeps the newest `backlog` frames and drops the rest."""
+    """Reads a source on the thread that calls `run`. It keeps the newest `backlog` frames and drops the rest."""
 
     def __init__(self, source: Source, backlog: int = 1) -> None:
         self.source, self.backlog = source, backlog
@@ -22,7 +22,7 @@ class Capture:
         self._stopped = threading.Event()
 
     def run(self, arrived: Callable[[], None], lost: Callable[[str], None]) -> None:
-        """Reconnects until `stop`, or until a finite source ends."""
+        """Read frames, reconnecting after a failure, until `stop` or until a finite source ends."""
         while not self._stopped.is_set():
             try:
                 with closing(self.source.open(self._stopped)) as renders:
@@ -49,4 +49,5 @@ class Capture:
         return frames
 
     def stop(self) -> None:
+        """Make `run` return."""
         self._stopped.set()

@@ -16,7 +16,10 @@ _RIBBON = re.compile(r"(picamera|jetson)(?::(\d+))?", re.IGNORECASE)
 
 
 def choose_source(text: str, options: CameraOptions) -> Source:
-    """A camera need not be there yet. A file must, since a missing one is most likely mistyped."""
+    """The source that the user's text names.
+
+    A camera need not be there yet. A file must, since a missing one is most likely mistyped.
+    """
     if match := _RIBBON.fullmatch(text):
         command = ribbon.pi_command if match[1].lower() == "picamera" else ribbon.jetson_command
         return Source(text, partial(ribbon.frames, command(int(match[2] or 0), options)))
@@ -43,6 +46,7 @@ def choose_source(text: str, options: CameraOptions) -> Source:
 
 
 def is_path(text: str) -> bool:
+    """Whether a source is a path, and not a URL, a ribbon camera or a camera's number."""
     return not (_URL.fullmatch(text) or _RIBBON.fullmatch(text) or text.isdecimal())
 
 

@@ -12,6 +12,7 @@ _MAX_FRAME = 32_000_000
 
 
 def pi_command(camera: int, options: CameraOptions) -> list[str]:
+    """The `rpicam-vid` command that writes a Raspberry Pi camera's frames to standard output as MJPEG."""
     return (
         f"rpicam-vid --camera {camera} --timeout 0 --nopreview --verbose 0 --codec mjpeg --quality 85 --flush "
         f"--width {options.width} --height {options.height} --framerate {options.fps} --output -"
@@ -19,6 +20,7 @@ def pi_command(camera: int, options: CameraOptions) -> list[str]:
 
 
 def jetson_command(camera: int, options: CameraOptions) -> list[str]:
+    """The GStreamer command that writes a Jetson camera's frames to standard output as MJPEG."""
     mode = f"width={options.width},height={options.height},framerate={options.fps}/1"
     return (
         f"gst-launch-1.0 --quiet nvarguscamerasrc sensor-id={camera} ! video/x-raw(memory:NVMM),{mode} "
@@ -27,6 +29,7 @@ def jetson_command(camera: int, options: CameraOptions) -> list[str]:
 
 
 def frames(command: Sequence[str], _stopped: threading.Event) -> Renders:
+    """Run a command, and yield each JPEG that it writes. Raises SourceLost if it ends or falls silent."""
     with tempfile.TemporaryFile() as complaints:
         try:
             process = subprocess.Popen(command, 0, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints)
@@ -56,6 +59,7 @@ class JpegSplitter:
         self._buffer = bytearray()
 
     def feed(self, data: bytes) -> Iterator[bytes]:
+        """Take more bytes, and yield each picture that they complete."""
         buffer = self._buffer
         buffer += data
         while (start := buffer.find(b"\xff\xd8\xff")) >= 0:

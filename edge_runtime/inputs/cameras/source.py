@@ -28,6 +28,8 @@ Renders = Generator[Render, None, None]
 
 
 class CameraOptions(msgspec.Struct, frozen=True):
+    """The size and rate to ask of a camera, and how files are played."""
+
     width: Annotated[int, msgspec.Meta(ge=16, le=8192)] = 1280
     height: Annotated[int, msgspec.Meta(ge=16, le=8192)] = 720
     fps: Annotated[int, msgspec.Meta(ge=1, le=240)] = 30
@@ -39,6 +41,8 @@ class CameraOptions(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Frame:
+    """One frame of a source, which is decoded only when it is rendered."""
+
     at: float
     """When it arrived, on the monotonic clock."""
     render: Render
@@ -51,6 +55,8 @@ class Frame:
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """A camera, stream or file that can be opened for frames, again after each failure."""
+
     name: str
     """Safe to show: it holds no password."""
     open: Callable[[threading.Event], Renders]
@@ -60,7 +66,7 @@ class Source:
 
 
 class SourceLost(Exception):
-    """Its message is safe to show."""
+    """A source has failed or stopped sending frames. The message is safe to show."""
 
 
 class Scalable(ABC):
@@ -83,10 +89,11 @@ class EncodedFrame(Scalable):
         self.jpeg: Callable[[], bytes] = cache(partial(frame_jpeg, data)) if still else partial(frame_jpeg, data)
 
     def scale(self, least: tuple[int, int]) -> int:
-        """A JPEG reduces by 2, 4 or 8, and no other format does."""
+        """The factor by which it reduces for this size: 2, 4 or 8 for a JPEG that is large enough, and otherwise 1."""
         return next(factor for factor in (8, 4, 2, 1) if factor == 1 or self._shorter_side // max(least) >= factor)
 
     def __call__(self, least: tuple[int, int]) -> Image.Image:
+        """Decode the frame as RGB, reduced as far as `least` allows."""
         if self._decoded is None:
             return decode(self._data, least)
         if (scale := self.scale(least)) not in self._decoded:

@@ -17,6 +17,7 @@ _INTERVAL = 0.1
 
 
 def load(path: Path) -> Render:
+    """Read a picture file as a still frame. Raises BadInput, naming the file, if it cannot be decoded."""
     try:
         render = EncodedFrame(read_file(path), still=True)
         render((1, 1))
@@ -26,7 +27,7 @@ def load(path: Path) -> Render:
 
 
 def still(path: Path, options: CameraOptions, stopped: threading.Event) -> Renders:
-    """One picture, read again whenever its file changes."""
+    """Yield one picture, read again whenever its file changes."""
     end = time.monotonic() + (options.picture_seconds if options.once else math.inf)
     version = None
     while time.monotonic() < end:
@@ -41,7 +42,7 @@ def still(path: Path, options: CameraOptions, stopped: threading.Event) -> Rende
 
 
 def slideshow(paths: Sequence[Path], options: CameraOptions, stopped: threading.Event) -> Renders:
-    """Each picture in turn, round and round."""
+    """Yield each picture in turn, round and round."""
     while True:
         readable = []
         for path in paths:

@@ -36,6 +36,7 @@ _ADVICE = {
 
 
 def device(path: Path, options: CameraOptions, stopped: threading.Event) -> Renders:
+    """Yield a V4L2 camera's frames, in MJPEG if it offers that. Raises SourceLost if it fails or falls silent."""
     mode = {"video_size": f"{options.width}x{options.height}", "framerate": str(options.fps), "fflags": _NONBLOCK}
     opening = partial(av.open, str(path), "r", format="v4l2", timeout=OPEN_TIMEOUT)
     with _explained():
@@ -58,6 +59,7 @@ def device(path: Path, options: CameraOptions, stopped: threading.Event) -> Rend
 
 
 def stream(url: str, _stopped: threading.Event) -> Renders:
+    """Yield a network stream's frames. Raises SourceLost if it fails or falls silent."""
     settings = {
         "rtsp_transport": "tcp",
         "allowed_media_types": "video",
@@ -75,7 +77,7 @@ def stream(url: str, _stopped: threading.Event) -> Renders:
 
 
 def file(path: Path, options: CameraOptions, stopped: threading.Event) -> Renders:
-    """Played at its own speed."""
+    """Yield a video file's frames at its own speed."""
     while True:
         with _explained(), av.open(str(path.absolute()), "r") as container:
             start, first, count = time.monotonic(), None, 0
@@ -92,6 +94,7 @@ def file(path: Path, options: CameraOptions, stopped: threading.Event) -> Render
 
 
 def check_file(path: Path) -> None:
+    """Raise BadInput unless the file gives a first frame of video."""
     try:
         with closing(file(path, CameraOptions(), threading.Event())) as renders:
             next(renders)
@@ -129,10 +132,11 @@ class DecodedFrame(Scalable):
         self._frame = frame
 
     def scale(self, least: tuple[int, int]) -> int:
-        """Any whole factor."""
+        """The largest whole factor by which the frame can be reduced for this size."""
         return max(1, min(self._frame.width, self._frame.height) // max(least))
 
     def __call__(self, least: tuple[int, int]) -> Image.Image:
+        """Convert the frame to upright RGB, reduced as far as `least` allows."""
         frame, factor = self._frame, self.scale(least)
         small = frame.reformat(frame.width // factor, frame.height // factor, "rgb24", interpolation="AREA")
         image = Image.fromarray(small.to_ndarray())

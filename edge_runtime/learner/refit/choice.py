@@ -27,6 +27,8 @@ _WIDEST = 4096
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Result:
+    """How one recipe did on held-out examples."""
+
     recipe: HeadConfig
     accuracy: float
     losses: Array
@@ -34,16 +36,22 @@ class Result:
 
     @property
     def loss(self) -> float:
+        """The mean log loss, balanced over the classes."""
         return float(self.weights @ self.losses)
 
     def beats(self, other: "Result") -> bool:
-        """By two standard errors in the likelihood of the labels, which is steadier than counting mistakes."""
+        """Whether it is no less accurate than another, and better by two standard errors in log loss.
+
+        The log loss is steadier than counting mistakes.
+        """
         gains, gain = other.losses - self.losses, other.loss - self.loss
         error = math.sqrt(np.square(self.weights * (gains - gain)).sum())
         return gain > max(2 * error, 0.005) and self.accuracy >= other.accuracy
 
 
 class Contest:
+    """Compares recipes for a head on the same examples."""
+
     def __init__(self, source: Source, examples: Mapping[int, str], sample: Mapping[int, str]) -> None:
         """Each head is solved from `examples`, and tried on `sample`."""
         self._source, self._examples, self._sample = source, examples, sample
@@ -52,9 +60,11 @@ class Contest:
 
     @property
     def has_enough(self) -> bool:
+        """Whether there are enough examples to choose a recipe by."""
         return has_enough(len(self._examples), len(self._classes))
 
     def best(self, dimensions: int, stages: int) -> Result:
+        """Search the ridges, stages and lift for the best recipe. With too few examples it is the standard one."""
         best = self.result(STANDARD)
         if not self.has_enough:
             return best
@@ -68,6 +78,7 @@ class Contest:
         return best
 
     def result(self, recipe: HeadConfig) -> Result:
+        """Solve a head with this recipe, and score it on the sample by leaving each example out."""
         shape = replace(recipe, ridge=STANDARD.ridge)
         if not self._moments or self._moments[0] != shape:
             self._moments = None  # There may not be room for two.

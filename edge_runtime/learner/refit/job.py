@@ -17,6 +17,8 @@ TOO_FEW = "There are too few examples or classes to choose by."
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """What the refit's process is asked to do."""
+
     folder: str
     hardware: Hardware
     backbone: Prepared | None
@@ -27,6 +29,8 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """What the refit's process has found, with the estimated accuracy before and after."""
+
     recipe: HeadConfig | None
     """None if the head stays. Otherwise the new one's checkpoint lies ready."""
     reason: str
@@ -37,12 +41,12 @@ class Outcome:
 
 
 def has_enough(examples: int, classes: int) -> bool:
-    """With fewer, a choice would follow their accidents."""
+    """Whether there are enough examples to choose a recipe. With fewer, a choice would follow their accidents."""
     return classes > 1 and examples >= max(60, 8 * classes)
 
 
 def spooled(path: Path, ids: list[int]) -> dict[int, Features]:
-    """They stay on the disk until they are used."""
+    """Map the features that a refit has written, by example. They stay on the disk until they are used."""
     return (
         dict(zip(ids, np.asarray(np.memmap(path, np.float32, "r")).reshape(len(ids), -1), strict=True)) if ids else {}
     )

@@ -36,7 +36,10 @@ Record = Callable[[Tuned, Tuned], None]
 
 
 class Refitter:
-    """Any thread may call it. Labels and predictions go on while it waits for its process."""
+    """Runs one refit at a time, in a process of its own. Thread-safe.
+
+    Labels and predictions go on while it waits for that process.
+    """
 
     def __init__(self, state: State) -> None:
         self._state, self._one_at_a_time, self._scratch = state, threading.Lock(), state.folder / REFIT
@@ -44,9 +47,11 @@ class Refitter:
 
     @property
     def is_running(self) -> bool:
+        """Whether a refit is in progress."""
         return self._one_at_a_time.locked()
 
     def is_due(self) -> bool:
+        """Whether the model may be refitted, and enough has changed since the latest try."""
         with self._state.locked():
             journal = self._state.journal
             number, examples = journal.settings.tuning().tried_at
@@ -54,7 +59,10 @@ class Refitter:
             return not self._pinned() and abs(journal.position().number - number) >= max(_LEAST_CHANGES, examples // 2)
 
     def refit(self, backbone: Choice | None = None, *, automatic: bool = False) -> Refitted:
-        """A swap is a step of undo, unless it is `automatic`: an undo is meant for what a person has done."""
+        """Look for a better head, or move to another backbone, and swap the result in.
+
+        A swap is a step of undo, unless it is `automatic`: an undo is meant for what a person has done.
+        """
         state = self._state
         target = resolve(backbone, state.encoder.spec)
         moving = target.spec.fingerprint != state.encoder.spec.fingerprint
@@ -93,7 +101,7 @@ class Refitter:
         return self._run(Prepared(goal.backbone), goal, record)
 
     def stop(self) -> None:
-        """End the one that is running. The old model stays."""
+        """End the refit that is running. The old model stays."""
         with self._state.locked():
             self._state.void_refit()
 

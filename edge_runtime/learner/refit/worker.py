@@ -25,6 +25,7 @@ _CHECKED = 8192
 
 
 def work(job: Job) -> Outcome:
+    """Carry out a job: compare recipes or move to another backbone, and leave any new head ready to swap in."""
     folder = Path(job.folder)
     with closing(Journal(folder, writable=False)) as journal, journal.database.reading():
         network, tuning = StateNetwork(folder, journal, None, job.hardware), journal.settings.tuning()
@@ -86,6 +87,7 @@ def _spool(journal: Journal, network: StateNetwork, path: Path) -> list[int]:
 
 
 def main() -> None:
+    """Read a job from standard input, write its outcome or error to standard output, and exit."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The learner ends it.
     with suppress(OSError):  # If memory runs out, this is the process to go.
         Path("/proc/self/oom_score_adj").write_text("1000")

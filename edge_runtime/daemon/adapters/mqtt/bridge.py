@@ -22,9 +22,10 @@ _PAUSE = 0.05
 
 
 class MqttBridge:
-    """Other threads only set a flag, so no broker can slow them.
+    """Publishes one spot's state to a broker, and takes commands from it.
 
-    Nothing is queued while the broker is away: on each connection, everything is sent as it is then.
+    Other threads only set a flag, so no broker can slow them. Nothing is queued while the broker is away: on each
+    connection, everything is sent as it is then.
     """
 
     def __init__(self, spot: Spot, settings: Settings, presses: Presses, broker: Broker) -> None:
@@ -44,9 +45,11 @@ class MqttBridge:
 
     @property
     def problem(self) -> str | None:
+        """Why the broker is not connected, or None if it is."""
         return self._connection.problem
 
     def run(self) -> None:
+        """Publish each change until `stop`. Then mark the spot offline, or clear its topics if it was removed."""
         with self._connection:
             while self._changed.wait() and not self._stopped.is_set():
                 self._changed.clear()
@@ -59,6 +62,7 @@ class MqttBridge:
                 self._client.publish(self._topics.availability, "offline", retain=True)
 
     def stop(self) -> None:
+        """Make `run` return."""
         self._stopped.set()
         self._changed.set()
 

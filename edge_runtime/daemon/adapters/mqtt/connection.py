@@ -20,7 +20,10 @@ _UNTRIED = "not connected yet"
 
 
 class Connection:
-    """`connected` and `received` run on the client's own thread."""
+    """An MQTT client that reconnects while its block lasts.
+
+    `connected` and `received` run on the client's own thread.
+    """
 
     def __init__(
         self,
@@ -49,6 +52,7 @@ class Connection:
 
     @property
     def has_failed(self) -> bool:
+        """Whether the latest try to connect has failed, or the connection was lost."""
         return self.problem not in (None, _UNTRIED)
 
     def __enter__(self) -> None:

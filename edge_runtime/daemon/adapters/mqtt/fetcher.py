@@ -20,7 +20,10 @@ _BYTES_IN_FLIGHT, _DEVICES_IN_FLIGHT = 16_000_000, 32
 
 
 class Fetcher:
-    """A download goes on across reconnections, for as long as its revision is the one announced."""
+    """Downloads and merges the other devices' contributions.
+
+    A download goes on across reconnections, for as long as its revision is the one announced.
+    """
 
     def __init__(self, sharer: Fleet, client: Client, base: str, merged: Callable[[Merged], None]) -> None:
         self._sharer, self._client, self._base, self._merged = sharer, client, base, merged
@@ -32,15 +35,17 @@ class Fetcher:
 
     @property
     def problem(self) -> str | None:
+        """Why a device's contribution was refused, if any was."""
         return next((reason for _, reason in self._refused.copy().values()), None)
 
     def resume(self) -> None:
-        """On a new connection."""
+        """On a new connection, forget the announcements and ask again for the pieces that are awaited."""
         self.announced.clear()
         for device, download in self._downloads.items():
             self._subscribe(device, download.asked)
 
     def hear(self, device: str, payload: bytes) -> None:
+        """Note the revision that a device announces. An empty payload withdraws it."""
         if not payload:  # It has left.
             self.announced.pop(device, None)
             self._refused.pop(device, None)
@@ -57,6 +62,7 @@ class Fetcher:
                 del self._refused[device]
 
     def take(self, device: str, end: str, payload: bytes, now: float) -> None:
+        """Take one piece of a download and ask for the next. A finished download waits for `merge_arrivals`."""
         if not ((download := self._downloads.get(device)) and download.take(end, payload)):
             return
         self._heard_at = now
@@ -90,7 +96,7 @@ class Fetcher:
                 self._heard_at, room = now, room - announcement.size
 
     def merge_arrivals(self, fleet_name: str) -> bool:
-        """In one commit. Returns whether there were any."""
+        """Merge the finished downloads in one commit. Returns whether there were any."""
         arrived, self._arrived = self._arrived, {}
         outcomes = self._sharer.merge([data for _, data in arrived.values()], True) if arrived else []
         for (device, (revision, _)), outcome in zip(arrived.items(), outcomes, strict=True):

@@ -34,7 +34,10 @@ _LOOK_EVERY = 1.0
 
 
 class FleetClient:
-    """The client's thread only posts what it hears. All else happens on the thread that calls `run`."""
+    """Keeps one spot's contributions in step with its fleet, through a broker.
+
+    The client's thread only posts what it hears. All else happens on the thread that calls `run`.
+    """
 
     def __init__(
         self,
@@ -70,15 +73,18 @@ class FleetClient:
 
     @property
     def problem(self) -> str | None:
+        """Why sharing does not work in full, or None if it does."""
         left = "this device has left it. `edge-runtime fleet join` joins it again" if self._has_left else None
         return self._connection.problem or self._failure or left or self._sender.problem or self._fetcher.problem
 
     def run(self) -> None:
+        """Connect, and exchange contributions until `stop`."""
         with self._connection:
             while not self._stopped.is_set():
                 self._turn()
 
     def stop(self) -> None:
+        """Make `run` return."""
         self._stopped.set()
         self._inbox.put(lambda: None)
 

@@ -25,6 +25,8 @@ MAX_RATE = 200
 
 
 class Instruction(msgspec.Struct, forbid_unknown_fields=True):
+    """A command in JSON: a label, an undo or a redo, with an id by which a repeat is known."""
+
     id: Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
     label: str | None = None
     frame: str | None = None
@@ -34,6 +36,8 @@ class Instruction(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Instructions:
+    """Takes one spot's commands from MQTT, queues them as presses, and publishes each result."""
+
     def __init__(self, spot: Spot, presses: Presses, topics: Topics, publish: Callable[[str, str], object]) -> None:
         self._spot, self._presses, self._topics, self._publish = spot, presses, topics, publish
         self._last: tuple[str, bytes] | None = None
@@ -41,6 +45,10 @@ class Instructions:
         self._second, self._count = 0, 0
 
     def receive(self, topic: str, payload: bytes, *, retained: bool, now: float) -> None:
+        """Queue one message as a press.
+
+        Retained ones are ignored, and malformed, repeated or too frequent ones refused.
+        """
         # A retained command comes again at every connection, and an empty message only clears one.
         if retained or not payload:
             return

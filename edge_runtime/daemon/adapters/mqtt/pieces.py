@@ -25,21 +25,25 @@ Message = tuple[str, bytes]
 
 
 class Announcement(NamedTuple):
+    """What a device says of its latest contribution: the revision, the size in bytes and the CRC-32."""
+
     revision: int
     size: int
     checksum: int
 
     @property
     def pieces(self) -> int:
+        """How many pieces the contribution is cut into."""
         return -(-self.size // PIECE)
 
     @property
     def tag(self) -> bytes:
+        """The four bytes of checksum that each piece begins with."""
         return self.checksum.to_bytes(4, "big")
 
     @classmethod
     def parse(cls, payload: bytes) -> "Announcement":
-        """Raises a ValueError."""
+        """Read a `revision` message. Raises ValueError if it is malformed."""
         revision, size, checksum = _numbers(payload)
         if not (0 < size <= MAX_BYTES and checksum < 2**32):
             raise ValueError
@@ -57,6 +61,7 @@ class Progress(NamedTuple):
 
     @classmethod
     def parse(cls, payload: bytes) -> "Progress":
+        """Read an `upload` message. Raises ValueError if it is malformed."""
         checksum, done, extent = _numbers(payload)
         return cls(checksum, done, min(extent, MAX_BYTES // PIECE))
 
@@ -108,19 +113,21 @@ class Download:
         return list(new)
 
     def take(self, topic: str, payload: bytes) -> bool:
-        """False for a piece that was not asked for, or is of another revision."""
+        """Keep a piece. Returns False for one that was not asked for, or is of another revision."""
         if topic not in self.asked or not payload.startswith(self.announcement.tag) or len(payload) > 4 + PIECE:
             return False
         self._pieces[self.asked.pop(topic)] = payload[4:]
         return True
 
     def whole(self) -> bytes | None:
+        """The contribution's bytes, or None while a piece is missing."""
         if len(self._pieces) < self.announcement.pieces:
             return None
         return b"".join(piece for _, piece in sorted(self._pieces.items()))
 
 
 def piece_topic(place: int) -> str:
+    """The end of the topic that holds the piece at this place."""
     return f"{CONTRIBUTION}/{place}" if place else CONTRIBUTION
 
 

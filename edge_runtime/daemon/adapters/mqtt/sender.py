@@ -17,7 +17,10 @@ _BYTES_A_SECOND = 100_000
 
 
 class Sender:
-    """On each connection it first asks what the broker still has, and goes on from there."""
+    """Uploads this device's contribution.
+
+    On each connection it first asks what the broker still has, and goes on from there.
+    """
 
     def __init__(self, sharer: Fleet, settings: Settings, meeting: Meeting, client: Client, base: str) -> None:
         self._sharer, self._settings, self._meeting, self._client, self._base = sharer, settings, meeting, client, base
@@ -33,17 +36,18 @@ class Sender:
         self.problem: str | None = None
 
     def start_afresh(self) -> None:
-        """The broker may have lost everything."""
+        """Forget what was sent, since the broker may have lost everything."""
         self._device, self._upload, self._sent, self._progress = None, None, None, Progress()
         self._in_flight.clear()
 
     def hear(self, device: str, payload: bytes, *, retained: bool) -> None:
+        """Note how far this device's upload had come, if this retained message answers that question."""
         if retained and device == self._device and self._question:
             with suppress(ValueError):
                 self._progress = Progress.parse(payload)
 
     def acknowledged(self, id_: int) -> bool:
-        """Returns whether `look` is due."""
+        """Note that the broker has acknowledged a message. Returns whether `look` is due."""
         self._in_flight.discard(id_)
         if id_ != self._question:
             return False
@@ -66,7 +70,10 @@ class Sender:
             self._offer(fleet, announced, now)
 
     def pump(self) -> None:
-        """A few at a time, each acknowledged, so that neither side takes a slow link for a dead one."""
+        """Send the upload's next messages.
+
+        They go a few at a time, each acknowledged, so that neither side takes a slow link for a dead one.
+        """
         if not (upload := self._upload):
             return
         for end, payload in islice(upload.messages, WINDOW - len(self._in_flight)):

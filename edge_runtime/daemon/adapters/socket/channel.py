@@ -21,7 +21,7 @@ _Result = TypeVar("_Result")
 
 
 class Channel:
-    """A client's end."""
+    """A client's connection to the daemon's socket."""
 
     def __init__(self, connection: socket.socket) -> None:
         with connection:  # The stream keeps it open.
@@ -29,7 +29,7 @@ class Channel:
 
     @classmethod
     def connect(cls, folder: Path) -> "Channel | None":
-        """None if no daemon is running there."""
+        """Connect to the daemon of a state folder, or return None if none is running there."""
         connection = socket.socket(socket.AF_UNIX)
         try:
             with address(folder) as path:
@@ -42,6 +42,7 @@ class Channel:
         return cls(connection)
 
     def close(self) -> None:
+        """Close the connection, even if the daemon has gone."""
         with suppress(OSError):
             self._stream.close()
 
@@ -68,7 +69,10 @@ def send(stream: BufferedIOBase, name: str, body: object) -> None:
 
 
 def receive(stream: BufferedIOBase) -> tuple[str, msgspec.Raw]:
-    """Raises EOFError when the other side has gone, or speaks something else."""
+    """Read one message: its name, and its body still encoded.
+
+    Raises EOFError when the other side has gone, or speaks something else.
+    """
     try:
         (length,) = _LENGTH.unpack(stream.read(_LENGTH.size))
         if length > _MAX_MESSAGE:

@@ -49,12 +49,14 @@ class SocketServer:
             raise
 
     def run(self) -> None:
+        """Accept clients until `stop`, and serve each on a thread of its own."""
         with self._socket, suppress(OSError):
             while self._places.acquire():  # Further clients wait their turn.
                 client, _ = self._socket.accept()
                 threading.Thread(target=self._serve, args=[client], name="command", daemon=True).start()
 
     def stop(self) -> None:
+        """Remove the socket's file, and make `run` return."""
         with suppress(OSError), channel.address(self._root) as address:
             Path(address).unlink()
         with suppress(OSError):

@@ -37,6 +37,7 @@ _SESSION_SECONDS = 365 * 24 * 3600
 
 
 def build(station: Station, spots: Spots, metrics: Metrics, keys: Keys, workers: Executor) -> ASGIApp:
+    """Build the ASGI application: the API and the page, behind the guard."""
     # FastAPI's own documentation pages load scripts from another site.
     app = FastAPI(
         title="edge-runtime",
@@ -69,10 +70,12 @@ def _public_routes(keys: Keys) -> APIRouter:
 
     @router.get("/healthz")
     async def alive() -> dict[str, bool]:
+        """Answer if the server is running. It needs no token."""
         return {"ok": True}
 
     @router.get("/signin", response_class=HTMLResponse)
     async def sign_in_page() -> str:
+        """The page that signs a browser in."""
         return SIGN_IN
 
     @router.post("/signin", status_code=204)
@@ -93,20 +96,24 @@ def _own_routes(station: Station, metrics: Metrics, keys: Keys) -> APIRouter:
 
     @router.get("/", include_in_schema=False)
     async def page() -> FileResponse:
+        """The main page."""
         return FileResponse(PAGE / "index.html")
 
     @router.get("/api/status")
     def status(spot: ChosenSpot) -> Status:
+        """A spot's classes, settings, readiness and health."""
         return spot.status()
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def exposition() -> Response:
+        """Every spot's metrics, in Prometheus's text format."""
         working = {each.name: (each.learner.model.readout.counts, each.health()) for each in station.spots}
         text = metrics.exposition(dict.fromkeys(station.problems) | working)
         return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")
 
     @router.post("/api/signout", status_code=204)
     async def sign_out(response: Response) -> None:
+        """Delete this browser's session cookie."""
         response.delete_cookie(keys.cookie)
 
     return router

@@ -47,16 +47,21 @@ _HEADERS = {
 
 
 def refusal(status: int, reason: str) -> Response:
+    """An error response in JSON, with the header that its status calls for."""
     extra = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
     return JSONResponse({"error": reason}, status, extra.get(status))
 
 
 class Guard:
+    """ASGI middleware that turns away requests that are not signed in, from another site, too large or too many."""
+
     def __init__(self, app: ASGIApp, keys: Keys) -> None:
         self._app, self._keys = app, keys
         self._writes = self._buffered = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Refuse a request or pass it on, and add the security headers to the response."""
+
         async def send_hardened(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)

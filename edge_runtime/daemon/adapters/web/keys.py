@@ -18,7 +18,10 @@ CODE_MINUTES = 10
 
 
 class Keys:
-    """A session is signed with the token. So it outlives a restart, and a new token ends them all."""
+    """Checks the token, and issues sign-in codes and sessions.
+
+    A session is signed with the token. So it outlives a restart, and a new token ends them all.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._token = (os.environ.get("EDGE_RUNTIME_TOKEN", "").strip() or _stored_token(folder / TOKEN)).encode()
@@ -28,9 +31,11 @@ class Keys:
         self.cookie = f"edge_runtime_{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
 
     def is_token(self, text: bytes) -> bool:
+        """Whether this is the token, compared in constant time."""
         return hmac.compare_digest(text, self._token)
 
     def new_code(self) -> str:
+        """Make a sign-in code that works once, within `CODE_MINUTES`."""
         code, now = secrets.token_urlsafe(16), time.monotonic()
         with self._lock:
             self._codes = {key: until for key, until in self._codes.items() if until > now}
@@ -44,6 +49,7 @@ class Keys:
         return self._session(secrets.token_hex(8)) if is_code or self.is_token(_bytes(key)) else None
 
     def is_session(self, text: str) -> bool:
+        """Whether this is a session that was signed with the current token."""
         return hmac.compare_digest(_bytes(text), _bytes(self._session(text.partition(".")[0])))
 
     def _session(self, nonce: str) -> str:

@@ -12,6 +12,7 @@ from edge_runtime.results.status import Refitted
 
 
 def routes() -> APIRouter:
+    """The routes for the review queue, suspect labels and refits."""
     router = APIRouter(prefix="/api")
 
     @router.get("/review")

@@ -29,6 +29,8 @@ _IP_FREEBIND, _SIOCGIFADDR = 15, 0x8915
 
 
 class WebServer:
+    """The HTTP server of the API and the page. It takes its port as soon as it is made."""
+
     def __init__(
         self, station: Station, spots: Spots, metrics: Metrics, address: tuple[str, int], may_move: bool
     ) -> None:
@@ -56,18 +58,22 @@ class WebServer:
 
     @property
     def url(self) -> str:
+        """The page's address. If it listens on every interface, this has the machine's address on the local network."""
         host = _own_address() if self._host.is_unspecified else str(self._host)
         return f"http://{f'[{host}]' if ':' in host else host}:{self._port}"
 
     def link(self) -> SignInLink:
+        """A new link that signs a browser in once."""
         # After the #, the code reaches no log, and a chat's preview of the link does not use it up.
         return SignInLink(f"{self.url}/signin#{self._keys.new_code()}", CODE_MINUTES, self._host.is_loopback)
 
     def run(self) -> None:
+        """Serve requests until `stop`."""
         with self._workers:
             self._server.run([self._socket])
 
     def stop(self) -> None:
+        """Make `run` return, and release the requests that are waiting for a change."""
         self._server.should_exit = True
         for spot in self._station.spots:
             spot.recent.changes.close()

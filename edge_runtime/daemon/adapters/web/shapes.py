@@ -20,29 +20,39 @@ Ids = Annotated[list[Id], Field(max_length=50_000)]
 
 @dataclass(frozen=True)
 class Problem:
+    """Why a request was refused."""
+
     error: str
 
 
 @dataclass(frozen=True)
 class Answer(Prediction):
+    """A prediction, with the id of its frame."""
+
     frame: str
     """Names the picture, for a label or for its nearest examples."""
 
 
 @dataclass(frozen=True)
 class Stored(Taught):
+    """An example that has been stored, with the step of undo that it belongs to."""
+
     command: int | None
     """Send this with the next label, and one undo takes back both."""
 
 
 @dataclass(frozen=True)
 class Recent(Answer):
+    """A recent decision, with its age in seconds and the label that it was taught as, if any."""
+
     age: float
     taught: str | None
 
 
 @dataclass(frozen=True)
 class Doubt(Prediction):
+    """A group of look-alike frames that are worth a label, with the prediction for the first."""
+
     frames: list[str]
     seen: int
     """How often such a frame has come."""
@@ -50,6 +60,8 @@ class Doubt(Prediction):
 
 @dataclass(frozen=True)
 class Live:
+    """What a spot sees now: its decision, picture, classes and condition."""
+
     revision: int
     camera: bool
     idle: bool
@@ -67,57 +79,78 @@ class Live:
 
 @dataclass(frozen=True)
 class Count:
+    """How many examples a change concerned."""
+
     examples: int
 
 
 @dataclass(frozen=True)
 class Reframed(Count):
+    """The result of a new region: the past frames that count, and each class's examples that sit out."""
+
     sitting_out: dict[str, int]
 
 
 @dataclass(frozen=True)
 class SignIn:
+    """A request to sign in, with the token or a single-use code."""
+
     key: str
 
 
 @dataclass(frozen=True)
 class Label:
+    """The class to teach."""
+
     label: str
     new: bool = field(default=False, kw_only=True)
     """Start a class with a name that another has had. Otherwise such a name leads to that class."""
 
     @property
     def meaning(self) -> str | Reference:
+        """The label as a plain name if `new`, and otherwise as a reference that follows renames and merges."""
         return self.label if self.new else Reference(class_name(self.label))
 
 
 @dataclass(frozen=True)
 class Labelling(Label):
+    """A label for one frame. `command` joins it to an earlier step of undo."""
+
     command: Id | None = None
 
 
 @dataclass(frozen=True)
 class GroupLabelling(Label):
+    """One label for several frames."""
+
     frames: Annotated[list[str], Field(min_length=1, max_length=100)]
 
 
 @dataclass(frozen=True)
 class Chosen:
+    """The ids of the examples to act on."""
+
     ids: Ids
 
 
 @dataclass(frozen=True)
 class Relabelling(Chosen):
+    """Examples, and the class to move them to."""
+
     label: str
 
 
 @dataclass(frozen=True)
 class Named:
+    """The name of a spot or a class."""
+
     name: str
 
 
 @dataclass(frozen=True)
 class NewSpot(Named):
+    """A spot to add: its name, camera, mode, job and region."""
+
     camera: str | None = None
     mode: str = "state"
     job: str | None = None
@@ -126,9 +159,13 @@ class NewSpot(Named):
 
 @dataclass(frozen=True)
 class JobChoice:
+    """The job to run, or null for none."""
+
     job: str | None
 
 
 @dataclass(frozen=True)
 class Renaming(Named):
+    """A class, and the name to rename it to or merge it into."""
+
     to: str

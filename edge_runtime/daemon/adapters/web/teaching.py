@@ -25,7 +25,10 @@ _PICTURE = {"requestBody": {"required": True, "content": {"application/octet-str
 
 
 def routes(workers: Executor) -> APIRouter:
-    """`workers` decode the pictures. They are few, since each may hold a large one."""
+    """The routes for classifying and teaching pictures, and for the stored examples.
+
+    `workers` decode the pictures. They are few, since each may hold a large one.
+    """
     router = APIRouter(prefix="/api")
 
     @router.post("/predict", openapi_extra=_PICTURE)
@@ -61,6 +64,7 @@ def routes(workers: Executor) -> APIRouter:
 
     @router.post("/examples/relabel")
     def relabel(spot: ChosenSpot, body: shapes.Relabelling) -> list[Taught]:
+        """Move examples to another class, as one step of undo."""
         return spot.learner.relabel(body.label, *body.ids)
 
     @router.post("/examples/forget")
@@ -83,18 +87,22 @@ def routes(workers: Executor) -> APIRouter:
 
     @router.get("/classes")
     def classes(spot: ChosenSpot) -> list[ClassInfo]:
+        """List the classes, with their numbers, examples and former names."""
         return spot.learner.classes()
 
     @router.post("/classes/rename")
     def rename_class(spot: ChosenSpot, body: shapes.Renaming) -> shapes.Count:
+        """Give a class a name that no other has now."""
         return shapes.Count(spot.learner.rename_class(body.name, body.to))
 
     @router.post("/classes/merge")
     def merge_classes(spot: ChosenSpot, body: shapes.Renaming) -> shapes.Count:
+        """Move every example of a class into another that exists."""
         return shapes.Count(spot.learner.merge_classes(body.name, body.to))
 
     @router.post("/classes/remove")
     def remove_class(spot: ChosenSpot, body: shapes.Named) -> shapes.Count:
+        """Remove a class. Its examples stay on the disk, so that an undo brings it back."""
         return shapes.Count(spot.learner.remove_class(body.name))
 
     @router.get("/steps")

@@ -37,6 +37,7 @@ async def _change(changes: Changes, revision: int | None) -> None:
 
 
 def routes() -> APIRouter:
+    """The routes for the live view, the recent decisions and their labels."""
     router = APIRouter(prefix="/api")
 
     @router.get("/live")
@@ -90,6 +91,7 @@ def routes() -> APIRouter:
 
     @router.get("/frames/{frame}/picture", **JPEG)
     async def frame_picture(spot: ChosenSpot, frame: str) -> Response:
+        """A small JPEG of a recent frame."""
         return Response(spot.recent.find(frame).embedding.original.preview, media_type="image/jpeg")
 
     @router.post("/frames/{frame}/label", status_code=201)

@@ -45,6 +45,7 @@ class FrameClassifier:
         return np.asarray(small, dtype=np.float32)
 
     def predict(self, features: Features) -> Prediction:
+        """Classify a frame's features."""
         return self.model.predict(features)
 
 
@@ -61,7 +62,10 @@ class Subject:
         self._labelled: Embedding | None = None
 
     def to_label(self) -> Embedding:
-        """A visit's best frame may yet change, but a second press must correct the first."""
+        """The embedding to teach, which is fixed at the first call.
+
+        A visit's best frame may yet change, but a second press must correct the first.
+        """
         self._labelled = self._labelled or self.embedding
         return self._labelled
 
@@ -82,14 +86,19 @@ class Showing:
 
 
 class Decider(ABC):
+    """The base of the modes: it turns frames into decisions, and remembers the one that is showing."""
+
     showing: Showing | None = None
 
     @abstractmethod
     def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing | Event]:
-        """`frames` are those since the last step, and may be none. `showing` is the last one yielded."""
+        """Yield the decisions and events that new frames lead to.
+
+        `frames` are those since the last step, and may be none. `showing` is the last one yielded.
+        """
 
     def reconsider(self, classifier: FrameClassifier, now: float) -> Iterator[Showing]:
-        """The head has changed, and that shows at once."""
+        """Judge the subject that is showing again, so that a changed head shows at once."""
         if self.showing and self.showing.subject:
             yield self._show(
                 replace(

@@ -34,6 +34,7 @@ class PartWatcher(Decider):
         self._used: Frame | None = None
 
     def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing]:
+        """Look for new parts, and judge each waiting part from the frame nearest to its moment."""
         self._recent.extend(frames)
         for frame in frames:
             if self._barrier and self._barrier.is_broken_by(classifier.glance(frame), frame.at) and not self._is_idle():
@@ -69,7 +70,7 @@ class Barrier:
         self._moved, self._last_at = 0.0, 0.0
 
     def is_broken_by(self, thumbnail: Thumbnail, at: float) -> bool:
-        """True once for each part, as its front edge arrives."""
+        """Whether a part's front edge has just reached the stripe. It is true once for each part."""
         if self._belt is None:
             self._belt = thumbnail.copy()
         elapsed, self._last_at = at - self._last_at, at

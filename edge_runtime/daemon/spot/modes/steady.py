@@ -26,7 +26,10 @@ class Pace:
         return self._tick_of(frame) > self._tick
 
     def done(self, frame: Frame) -> None:
-        """Called only after success, so that frames that cannot be decoded never pass for skipped ones."""
+        """Mark this frame's tick as dealt with.
+
+        Call it only after success, so that frames that cannot be decoded never pass for skipped ones.
+        """
         self._tick = self._tick_of(frame)
 
     def _tick_of(self, frame: Frame) -> int:
@@ -34,7 +37,10 @@ class Pace:
 
 
 class EveryFrame(Decider):
-    """A scene that has stood still for a while is mostly just glanced at, until it moves again."""
+    """Decides on each frame, up to a rate.
+
+    A scene that has stood still for a while is mostly just glanced at, until it moves again.
+    """
 
     def __init__(self, settings: FramesMode) -> None:
         self._pace, self._glances = Pace(settings.rate), Pace(min(settings.still_rate, settings.rate))
@@ -45,6 +51,7 @@ class EveryFrame(Decider):
         self._moved_at = -math.inf
 
     def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing]:
+        """Classify the newest frame, unless it is not due or the scene is at rest."""
         if (
             not frames
             or not self._pace.is_due(frame := frames[-1])
@@ -68,6 +75,8 @@ class EveryFrame(Decider):
 
 
 class SteadyState(Decider):
+    """Holds one decision about a scene, and changes it only when another label has lasted."""
+
     def __init__(self, settings: StateMode) -> None:
         self._settings, self._pace = settings, Pace(settings.rate)
         self._reference: Thumbnail | None = None
@@ -75,6 +84,7 @@ class SteadyState(Decider):
         self._challenger: tuple[str | None, float] | None = None  # Another label, and since when.
 
     def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing]:
+        """Judge the newest frame if the scene has moved, another label is on trial, or a refresh is due."""
         if not frames or not self._pace.is_due(frame := frames[-1]):
             return
         thumbnail = classifier.glance(frame)
@@ -85,6 +95,7 @@ class SteadyState(Decider):
         self._pace.done(frame)
 
     def reconsider(self, classifier: FrameClassifier, now: float) -> Iterator[Showing]:
+        """Show the new head's answer at once, and drop the label that was on trial."""
         # Keeping the frame for a while lets a second press correct the first.
         self._challenger, self._refresh_at = None, now + _REFRESH
         return super().reconsider(classifier, now)

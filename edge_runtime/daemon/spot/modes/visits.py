@@ -40,12 +40,15 @@ class _Visit:
 
 
 class VisitWatcher(Decider):
+    """Finds visits against a background that adapts slowly, and gives each one label."""
+
     def __init__(self, settings: VisitsMode) -> None:
         self._settings, self._pace = settings, Pace(settings.rate)
         self._background: Thumbnail | None = None
         self._visit: _Visit | None = None
 
     def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing | Event]:
+        """Add the newest frame to the visit if something stands out, and end a visit that is quiet or too long."""
         if not frames or not self._pace.is_due(frame := frames[-1]):
             return
         thumbnail = classifier.glance(frame)
