@@ -1,6 +1,7 @@
 """The commands that look after the stored data."""
 
 import re
+import shlex
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -38,7 +39,7 @@ def restore(
     *,
     target: Target,
 ) -> None:
-    """Replace the state by a backup. What was there is kept beside it, and undo brings it back."""
+    """Replace the state by a backup. What was there is kept beside it, and each spot's undo brings it back."""
     from edge_runtime.daemon.adapters.socket.client import remote
     from edge_runtime.daemon.adapters.socket.queries import Queries
     from edge_runtime.learner import spot_backup
@@ -53,6 +54,8 @@ def restore(
     for name, (examples, kept) in restored.items():
         sentence = f"Restored {count(examples, 'example')}" + f" of '{name}'" * (list(restored) != [DEFAULT_SPOT])
         sentence += f". What was there before is in {kept}." if kept else "."
+        if kept and name != DEFAULT_SPOT:
+            sentence += f" `edge-runtime undo --spot {shlex.quote(name)}` brings it back."
         target.report(sentence, spot=name, examples=examples, replaced=kept)
 
 

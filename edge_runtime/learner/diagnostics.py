@@ -38,7 +38,7 @@ class Diagnostics:
                 edition = state.model.edition if state.is_loaded else journal.edition(state.encoder.spec.fingerprint)
             start = time.monotonic()
             if not self._readiness or (self._readiness[0] != repr(edition) and (patient or start >= self._rest_until)):
-                self._readiness = state.at_leisure(self._assess)
+                self._readiness = state.without_lock(self._assess)
                 taken = time.monotonic() - start
                 self._rest_until = start + 10 * taken * (taken > _SLOW)
             return self._readiness[1]
@@ -47,7 +47,7 @@ class Diagnostics:
         """Up to `limit` examples whose labels the others contradict. The list is cached until the model changes."""
         with self._busy:
             if not self._suspects or self._suspects[0] != self._state.model.edition:
-                self._suspects = self._state.at_leisure(self._suspect)
+                self._suspects = self._state.without_lock(self._suspect)
             return self._suspects[1][:limit]
 
     def _assess(self) -> tuple[str, Readiness]:

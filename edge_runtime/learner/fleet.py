@@ -52,7 +52,7 @@ class Fleet:
 
     def export(self, name: str | None = None) -> Export:
         """Make this device's contribution, under `name` or else the host's name."""
-        return self._state.at_leisure(lambda: self._export((name or socket.gethostname())[:100]))
+        return self._state.without_lock(lambda: self._export((name or socket.gethostname())[:100]))
 
     def merge(self, contributions: Sequence[bytes], automatic: bool = False) -> list[Merged | str]:
         """Merge contributions in one commit, which unless `automatic` is one step of undo.

@@ -101,7 +101,7 @@ class Spots:
         except EdgeRuntimeError as error:
             problem = str(error)
         jobs = placement.jobs if placement else []
-        only_camera = listing.cameras[0] if len(listing.cameras) == 1 else None
+        only_camera = listing.cameras[0] if len(listing.cameras) == 1 and name not in listing.configured else None
         return SpotInfo(
             name=name,
             camera=(placement.camera or only_camera) if placement else None,

@@ -180,7 +180,7 @@ class State:
     def blocks(
         self, model: Snapshot, examples: Mapping[int, str], recipe: HeadConfig
     ) -> Iterator[tuple[Array, list[str]]]:
-        """Yield the rows and labels of examples, for work inside `at_leisure`.
+        """Yield the rows and labels of examples, for work inside `without_lock`.
 
         The lock is held only to read a block.
         """
@@ -193,7 +193,7 @@ class State:
                     return
             yield block
 
-    def at_leisure(self, work: Callable[[], _Result]) -> _Result:
+    def without_lock(self, work: Callable[[], _Result]) -> _Result:
         """Run `work` without the lock. If examples are erased meanwhile, run it again with the lock held."""
         with suppress(NotFound):
             return work()

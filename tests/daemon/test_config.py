@@ -60,7 +60,7 @@ def test_paths_start_from_the_file(load, tmp_path):
         ("[camera]\nfps = 0", "camera.fps"),
         ("source = ", "not valid TOML"),
         ("[gpio]\nbuttons = { GPIO17 = 1 }", "button 1, which has no class"),
-        ('[buttons]\n1 = "a"\n[gpio]\nbuttons = { GPIO4 = 1 }\ntrigger = "GPIO4"', "two jobs"),
+        ('[buttons]\n1 = "a"\n[gpio]\nbuttons = { GPIO4 = 1 }\ntrigger = "GPIO4"', "two uses"),
         ('[decide]\nmode = "parts"', "Nothing would trigger"),
         ("[outputs.1]", "not wired"),
         (BELT, "Set safe_output"),

@@ -101,12 +101,12 @@ def test_each_spot_has_its_own_answers_buttons_events_and_metrics(site):
         site.sees(left="ok", right="bad")
         site.show(1, 0)
         site.sees(left="bad", right="ok")
-        assert serial.press(3).startswith("ACK 3")
-        assert serial.press(2).startswith("ACK 2")
+        assert serial.press(3) == "ACK 13 ok"
+        assert serial.press(2) == "ACK 13 new"
         event = daemon.expect("learned", spot="left", label="new")
         assert abs(time.time() - datetime.fromisoformat(event["time"]).timestamp()) < PATIENCE
         assert "new" not in ask("status", "--spot", "right")[0]["classes"]
-        assert serial.press(9).startswith("ACK 9")
+        assert serial.press(9).startswith("ACK undone")
         assert [each["examples"] for each in ask("spots")] == [12, 13]
     metrics = site.api.get("/metrics").text
     assert 'edge_runtime_examples{class="ok",spot="right"} 7.0' in metrics
@@ -189,7 +189,7 @@ def test_the_job_is_switched_from_everywhere_and_survives_a_kill(site):
         runs("right")
         site.api.put("/api/job", json={"job": "summer"}).raise_for_status()
         runs("left")
-        assert serial.press(8).startswith("ACK 8")
+        assert serial.press(8) == "ACK job winter"
         daemon.kill()
         site.start(JOBS, "--serial", serial.link)
         runs("right")
@@ -261,7 +261,7 @@ def test_one_spot_runs_alone_with_the_flags_of_the_top_level(site):
         options = "--source", site.picture, "--serial", serial.link, "--button", "1=new", "--http", "off"
         with Running("--spot", "right", *options) as daemon:
             daemon.expect("prediction", spot="right", label="bad")
-            assert serial.press(1).startswith("ACK 1")
+            assert serial.press(1) == "ACK 13 new"
             assert ask("status", "--spot", "right")[0]["classes"]["new"] == 1
             assert ask("status", "--spot", "left")[0]["daemon"] is None
 

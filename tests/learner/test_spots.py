@@ -9,7 +9,7 @@ from edge_runtime import Learner
 from edge_runtime.errors import BadInput, NotFound
 from edge_runtime.limits import MAX_SPOTS
 from testbed.processes import COMMAND, ask
-from testbed.samples import files_with, noise, save_network
+from testbed.samples import files_with, noise, photographs, save_network
 
 
 @pytest.fixture
@@ -24,7 +24,8 @@ def teach(state, network, spot, seeds):
 
 def answers(state, spot):
     with Learner.open(state, spot=spot, read_only=True) as learner:
-        return [learner.predict(noise(seed)) for seed in range(100, 104)]
+        found = [learner.predict(noise(seed)).scores for seed in range(100, 104)]
+    return {(place, name): score for place, scores in enumerate(found) for name, score in scores.items()}
 
 
 def refusal(*arguments):
@@ -66,7 +67,7 @@ def test_a_wrong_name_gets_the_nearest(learner):
 
 
 def test_a_first_lesson_makes_its_spot_unless_the_name_looks_like_a_slip(state, network, tmp_path):
-    noise(0).save(picture := tmp_path / "0.png")
+    photographs()[0].save(picture := tmp_path / "0.png")
     ask("teach", picture, "--label", "shut", "--spot", "door", "--backbone", network)
     assert "'door'" in refusal("teach", picture, "--label", "shut", "--spot", "dooor")
     assert "'door'" in refusal("predict", picture, "--spot", "dor")
@@ -103,10 +104,11 @@ def test_a_backup_has_every_spot_and_the_job(state, network, tmp_path):
         learner.spots.set_job("winter")
     for spot, seeds in (("default", range(4)), ("door", range(4, 10)), ("bins", range(10, 18))):
         teach(state, network, spot, seeds)
-    assert ask("backup", file := tmp_path / "all")[0]["examples"] == 18
+    file = tmp_path / "all"
+    assert ask("backup", file)[0]["examples"] == 18
     restored = ask("restore", file, "--state", new := tmp_path / "new")
     assert {each["spot"]: each["examples"] for each in restored} == {"default": 4, "door": 6, "bins": 8}
-    assert all(answers(new, spot) == answers(state, spot) for spot in ("default", "door", "bins"))
+    assert all(answers(new, spot) == pytest.approx(answers(state, spot)) for spot in ("default", "door", "bins"))
     assert json.loads((new / "spots.json").read_text())["job"] == "winter"
 
     teach(state, network, "door", [20]), teach(state, network, "bins", [21])

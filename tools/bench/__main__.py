@@ -2,7 +2,7 @@
 
     python -m tools.bench [SUITE…] [--photos FOLDER]
 
-The suites are update, head, pictures, press, start, refit, interfaces and footprint, and scale if it is named.
+The suites are update, head, pictures, press, start, refit, interfaces, footprint and spots, and scale if named.
 With --photos, a folder of classes, it also measures accuracy.
 """
 
@@ -11,7 +11,7 @@ import importlib
 import os
 from pathlib import Path
 
-SUITES = ("update", "head", "pictures", "press", "start", "refit", "interfaces", "footprint")
+SUITES = ("update", "head", "pictures", "press", "start", "refit", "interfaces", "footprint", "spots")
 
 
 def main():

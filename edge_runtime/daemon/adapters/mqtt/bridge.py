@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 import time
+from contextlib import suppress
 from dataclasses import asdict
 
 from paho.mqtt.client import MQTTMessage
@@ -19,6 +20,8 @@ from edge_runtime.head.readout import NO_ANSWER
 
 # Changes that come faster than this are merged, and the latest is sent.
 _PAUSE = 0.05
+
+_CLEARING = 2.0
 
 
 class MqttBridge:
@@ -92,8 +95,11 @@ class MqttBridge:
         """Take a removed spot off the broker, and so out of Home Assistant."""
         topics = self._topics
         with self._lock:
-            for topic in (*self._on_broker, topics.state, topics.drift, topics.availability):
-                self._client.publish(topic, b"", retain=True)
+            retained = *self._on_broker, topics.state, topics.drift, topics.availability
+        *_, last = (self._client.publish(topic, b"", qos=1, retain=True) for topic in retained)
+        # The broker echoes these, and would drop the rest unread on finding the connection closed.
+        with suppress(RuntimeError):  # Not connected.
+            last.wait_for_publish(_CLEARING)
 
     def _send_everything(self) -> None:
         with self._lock:
