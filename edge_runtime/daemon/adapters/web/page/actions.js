@@ -1,6 +1,6 @@
 // What more than one view can do.
 
-import { get, post } from "./api.js";
+import { address, get, post } from "./api.js";
 import { chooseClass, closer, confirmed, count, dialog, element, percent, toast } from "./dom.js";
 
 let teaching; // An undo waits for the label that is on its way, or it would take back the one before.
@@ -49,12 +49,15 @@ export function driftOf({ input, corrections }) {
   return corrections ? "It is being corrected more often than before. If old labels have gone stale, set a window." : null;
 }
 
+/** What a spot that has no decision is doing. */
+export const waitingIn = (mode) => ({ parts: "Waiting for a part", visits: "Waiting for a visit" })[mode] ?? "Starting";
+
 export async function explain(frame) {
   const figures = (await get(`frames/${frame}/nearest`)).map(({ id, label, similarity }) =>
     element(
       "figure",
       {},
-      element("img", { src: `/api/examples/${id}/picture?small=true`, alt: `Example ${id}` }),
+      element("img", { src: address(`examples/${id}/picture`, { small: true }), alt: `Example ${id}` }),
       element("figcaption", {}, element("b", {}, label), ` ${percent(similarity)} alike`),
     ),
   );

@@ -1,5 +1,9 @@
 // Calls the daemon.
 
+export const DEFAULT_SPOT = "default";
+export const askedSpot = new URLSearchParams(location.search).get("spot") || null;
+export const chosenSpot = askedSpot ?? DEFAULT_SPOT;
+
 export class Refusal extends Error {
   constructor(status, message) {
     super(message);
@@ -7,11 +11,19 @@ export class Refusal extends Error {
   }
 }
 
-/** `body` is a Blob or goes as JSON. Query values that are null or undefined are left out. */
+/** The URL of a route, for the chosen spot unless `query` names another. Null and undefined values are left out. */
+export function address(path, query = {}) {
+  const given = Object.entries({ spot: askedSpot, ...query }).filter(([, value]) => value != null);
+  return `/api/${path}?${new URLSearchParams(given)}`;
+}
+
+/** Adds a time limit to `signal`. A device that lost its power never answers, and its last decision must not stay up. */
+export const patience = (signal) => AbortSignal.any([AbortSignal.timeout(6000), signal].filter(Boolean));
+
+/** `body` is a Blob or goes as JSON. */
 export async function call(method, path, { query = {}, body, signal } = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null);
   const isJson = body !== undefined && !(body instanceof Blob);
-  const response = await fetch(`/api/${path}?${new URLSearchParams(given)}`, {
+  const response = await fetch(address(path, query), {
     method,
     signal,
     headers: { "X-Requested-With": "page", ...(isJson && { "Content-Type": "application/json" }) },
@@ -21,6 +33,7 @@ export async function call(method, path, { query = {}, body, signal } = {}) {
   });
   if (response.status === 401) location.reload();
   const answer = await response.json().catch(() => null);
+  if (signal?.aborted) throw new Refusal(0, "The device does not answer.");
   if (!response.ok) throw new Refusal(response.status, answer?.error ?? "The device is busy. Try again.");
   return answer;
 }

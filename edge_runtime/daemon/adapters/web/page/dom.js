@@ -8,6 +8,13 @@ export function element(tag, properties = {}, ...children) {
   return node;
 }
 
+/** `options` are pairs of value and text. A list that is the same is left alone, since it may be open. */
+export function setOptions(list, options, value) {
+  const shown = [...list.options].map((option) => [option.value, option.textContent]);
+  if (JSON.stringify(shown) !== JSON.stringify(options)) list.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
+  if (list.value !== value) list.value = value;
+}
+
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const count = (number, thing) => `${number.toLocaleString("en")} ${thing}${number === 1 ? "" : "s"}`;
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

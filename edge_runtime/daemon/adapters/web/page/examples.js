@@ -1,7 +1,7 @@
 // The stored examples of one class, a page at a time, so that 50,000 cost no more than 50.
 
 import { redo, undo } from "./actions.js";
-import { get, post } from "./api.js";
+import { address, get, post } from "./api.js";
 import { $, chooseClass, closer, confirmed, count, dialog, element, toast } from "./dom.js";
 
 const PAGE = 96;
@@ -53,7 +53,7 @@ function tile({ id, source, sits_out: sitsOut }, index) {
     select(shown.slice(Math.min(...ends), Math.max(...ends) + 1), target.checked);
     anchor = index;
   };
-  const picture = element("img", { src: `/api/examples/${id}/picture?small=true`, alt: `Example ${id}`, loading: "lazy" });
+  const picture = element("img", { src: address(`examples/${id}/picture`, { small: true }), alt: `Example ${id}`, loading: "lazy" });
   const note = sitsOut && element("span", { className: "unsure" }, "Sits out");
   return element("label", { title: source }, element("input", { type: "checkbox", onclick }), picture, note);
 }

@@ -1,7 +1,8 @@
 // The live view: the picture, the decision, and a button with a bar for each class.
 
-import { driftOf, explain, redo, teach, undo } from "./actions.js";
-import { call } from "./api.js";
+import { driftOf, explain, redo, teach, undo, waitingIn } from "./actions.js";
+import { address, call, patience } from "./api.js";
+import { isNoSpot, leaveSpot } from "./chosen.js";
 import { $, element, percent, sleep } from "./dom.js";
 import { isDrawing, showRegion } from "./region.js";
 
@@ -18,16 +19,15 @@ export async function run(signal) {
   for (let after; !signal.aborted; ) {
     const started = performance.now();
     try {
-      // A device that lost its power never answers, and its last decision must not stay up.
-      const patience = AbortSignal.any([signal, AbortSignal.timeout(6000)]);
-      live = await call("GET", "live", { query: { after }, signal: patience });
+      live = await call("GET", "live", { query: { after }, signal: patience(signal) });
       after = live.revision;
       await render();
       await sleep(started + FASTEST - performance.now());
     } catch (refusal) {
       if (signal.aborted) return;
       live = after = null;
-      showNothing("No connection", `${refusal.message} Trying again…`);
+      showNothing(refusal.status ? "Unavailable" : "No connection", `${refusal.message} Trying again…`);
+      if (isNoSpot(refusal)) return leaveSpot(refusal.message);
       await sleep(1000);
     }
   }
@@ -37,7 +37,7 @@ export async function run(signal) {
 async function preview(signal) {
   while (!signal.aborted) {
     if (live?.camera && !live.problem && !live.decision) {
-      await showPicture(`/api/camera?${Date.now()}`, null, () => !live?.decision).catch(() => {});
+      await showPicture(address("camera", { at: Date.now() }), null, () => !live?.decision).catch(() => {});
     }
     await sleep(PREVIEW_EVERY);
   }
@@ -79,11 +79,12 @@ function showVerdict(text, confidence, className) {
 }
 
 async function render() {
-  const { decision, camera, problem, mode, picture, region, drift } = live;
+  const { decision, camera, idle, problem, mode, picture, region, drift } = live;
+  $("idle").hidden = !idle;
   $("drift").hidden = !driftOf(drift);
   $("drift").textContent = driftOf(drift) ?? "";
   if (!camera) {
-    showNothing("No camera", "This daemon runs with no camera. Upload under Examples, and correct under Recent.");
+    showNothing("No camera", "This spot has no camera. Upload under Examples, and correct under Recent.");
   } else if (problem) {
     showNothing("Unavailable", problem);
   } else if (decision) {
@@ -91,7 +92,7 @@ async function render() {
     const known = decision.label !== null;
     showVerdict(decision.label ?? "Unknown", known ? percent(decision.confidence) : "", known ? "" : "unsure");
   } else {
-    showVerdict({ parts: "Waiting for a part", visits: "Waiting for a visit" }[mode] ?? "Starting", "", "hint");
+    showVerdict(idle ? "Waiting for its job" : waitingIn(mode), "", "hint");
     setFrame(null);
   }
   showRegion(region);

@@ -1,7 +1,7 @@
 // The recent decisions. The list changes only when asked, so that nothing moves under a finger.
 
 import { askForClass, explain, teach } from "./actions.js";
-import { get } from "./api.js";
+import { address, get } from "./api.js";
 import { $, duration, element, percent } from "./dom.js";
 
 export async function run() {
@@ -16,7 +16,7 @@ function card({ frame, label, confidence, age, taught }) {
   return element(
     "article",
     { className: "card" },
-    element("img", { src: `/api/frames/${frame}/picture`, alt: "", loading: "lazy" }),
+    element("img", { src: address(`frames/${frame}/picture`), alt: "", loading: "lazy" }),
     element(
       "p",
       {},

@@ -1,7 +1,7 @@
 // The frames most worth a label, and the stored labels that look wrong. It changes only when asked.
 
 import { askForClass, undo } from "./actions.js";
-import { call, get, post } from "./api.js";
+import { address, call, get, post } from "./api.js";
 import { $, count, element, percent, toast } from "./dom.js";
 
 const kept = new Set(); // Suspects that were looked at and found right.
@@ -23,7 +23,7 @@ function card(pictures, words, ...buttons) {
 }
 
 function doubt({ frames, seen, label, best, confidence }) {
-  const picture = (frame) => element("img", { src: `/api/frames/${frame}/picture`, alt: "" });
+  const picture = (frame) => element("img", { src: address(`frames/${frame}/picture`), alt: "" });
   const boxes = frames.map(() => element("input", { type: "checkbox", checked: true, ariaLabel: "Include this frame" }));
   const tiles = frames.map((frame, index) => element("label", {}, boxes[index], picture(frame)));
   const learn = async ({ name, isNew }, finish) => {
@@ -48,7 +48,7 @@ function doubt({ frames, seen, label, best, confidence }) {
 function suspect({ id, label, suggested }) {
   const move = (name, finish) => name && post("examples/relabel", { label: name, ids: [id] }).then(() => finish(`Moved to ${name}`));
   return card(
-    element("img", { src: `/api/examples/${id}/picture?small=true`, alt: `Example ${id}`, loading: "lazy" }),
+    element("img", { src: address(`examples/${id}/picture`, { small: true }), alt: `Example ${id}`, loading: "lazy" }),
     ["Taught as ", element("b", {}, label), ", but looks like ", element("b", {}, suggested)],
     [`Is ${suggested}`, (finish) => move(suggested, finish)],
     ["Other", async (finish) => move((await askForClass()).name, finish)],
