@@ -67,7 +67,8 @@ def solved_scores(features, labels, queries, ridge=0.3):
 
 
 def look_at_frame(learner, frame):
-    """As the daemon would at a camera's frame, which is an image or a JPEG's bytes."""
+    """As the daemon would at a camera's frame, which is an image, an array or a JPEG's bytes."""
+    frame = Image.fromarray(frame) if isinstance(frame, np.ndarray) else frame
     render = EncodedFrame(frame) if isinstance(frame, bytes) else lambda _: frame
     return FrameClassifier(learner.model, FrameDecoder()).embed(Frame(0, render))
 

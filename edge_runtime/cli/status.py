@@ -144,6 +144,8 @@ def _show_readiness(ready: "Readiness", counts: dict[str, int]) -> None:
 
 def verify(*, target: Target) -> None:
     """Check all that is stored, and compare the head with a simultaneous solution of the journal."""
+    from edge_runtime.store.folder import command_for
+
     with target.reach(read_only=True) as learner:
         result = learner.verify()
     verdict = "equals" if result.ok else "differs from"
@@ -151,7 +153,7 @@ def verify(*, target: Target) -> None:
         f"The head {verdict} a simultaneous solution of {count(result.examples, 'example')} "
         f"(relative error {result.relative_error:.1e})."
     )
-    target.report(sentence if result.ok else f"{sentence} Run `edge-runtime repair`.", result)
+    target.report(sentence if result.ok else f"{sentence} Run {command_for(target.folder, 'repair')}.", result)
     raise typer.Exit(0 if result.ok else 1)
 
 

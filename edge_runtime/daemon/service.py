@@ -31,7 +31,7 @@ from edge_runtime.daemon.spot_commands import LiveSpots
 from edge_runtime.daemon.station import Shared, Station
 from edge_runtime.daemon.threads import Threads
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StateBusy
-from edge_runtime.inputs.cameras import Source, choose_source
+from edge_runtime.inputs.cameras import Source, choose_source, choose_source_later
 from edge_runtime.learner.learner import Learner
 from edge_runtime.results.spots import DEFAULT_SPOT
 from edge_runtime.results.status import SignInLink
@@ -159,7 +159,8 @@ class Daemon:
         cameras = self._settings.all_cameras
         if (only := self._startup.only) in self._settings.spots:
             cameras = {name: each for name, each in cameras.items() if name == self._settings.all_spots()[only].camera}
-        return {name: choose_source(each.source, each) for name, each in cameras.items() if name not in given} | given
+        choose = choose_source_later if len(cameras) > 1 and not self._startup.check else choose_source
+        return {name: choose(each.source, each) for name, each in cameras.items() if name not in given} | given
 
     def _is_taken(self) -> bool:
         """The default spot's lock does not tell, since a daemon runs on without that spot if it is damaged."""

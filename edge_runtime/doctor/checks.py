@@ -26,7 +26,7 @@ from edge_runtime.inputs.cameras.source import SourceLost
 from edge_runtime.learner.commands import Commands
 from edge_runtime.learner.learner import Learner
 from edge_runtime.results.spots import DEFAULT_SPOT
-from edge_runtime.store.folder import locate, storage_problem
+from edge_runtime.store.folder import command_for, locate, storage_problem
 from edge_runtime.store.spots import SpotList
 
 _FRAMES = 15
@@ -118,7 +118,7 @@ def _storage(folder: Path) -> str:
 def _state(learner: Commands, spot: SpotSettings) -> str:
     check_classes(spot, learner.class_names())
     if not (result := learner.verify()).ok:
-        raise BadInput("The head differs from the journal. Run `edge-runtime repair`.")
+        raise BadInput(f"The head differs from the journal. Run {command_for(Path(learner.status().state), 'repair')}.")
     return f"the head matches the journal's {result.examples} example(s)"
 
 

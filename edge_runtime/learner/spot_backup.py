@@ -23,7 +23,7 @@ Restored = tuple[int, str | None]
 """The examples now, and where the state before is kept, if anywhere."""
 
 
-class _Contents(msgspec.Struct):
+class _Index(msgspec.Struct):
     """The first member. The others are named for their places in `spots`."""
 
     spots: list[str]
@@ -54,7 +54,7 @@ def restore(root: Path, file: Path, spot: str | None, install: Callable[[str], R
             stack.enter_context(restoring.unpacked(file, spots.folder(name)))
             return {name: install(name)}
         with _reading(file) as tar:
-            contents = msgspec.json.decode(_member(tar, SPOT_LIST).read(), type=_Contents)
+            contents = msgspec.json.decode(_member(tar, SPOT_LIST).read(), type=_Index)
             places = _chosen(contents, spots, spot, file)
             for name, place in places.items():
                 make_folder(root, 0o750)
@@ -69,7 +69,7 @@ def restore(root: Path, file: Path, spot: str | None, install: Callable[[str], R
 
 def _write_tar(spots: SpotList, names: list[str], file: Path, *, is_whole: bool) -> dict[Path, backup.Written]:
     written, part = {}, file.with_name(f"{file.name}.part")
-    text = msgspec.json.encode(_Contents(names, spots.read(), is_whole))
+    text = msgspec.json.encode(_Index(names, spots.read(), is_whole))
     try:
         with replacing(file, 0o640) as stream, tarfile.open(fileobj=stream, mode="w") as tar:
             first = tarfile.TarInfo(SPOT_LIST)
@@ -109,7 +109,7 @@ def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
     return stream
 
 
-def _chosen(contents: _Contents, spots: SpotList, spot: str | None, file: Path) -> dict[str, int]:
+def _chosen(contents: _Index, spots: SpotList, spot: str | None, file: Path) -> dict[str, int]:
     """The spots to restore, each with its place in the file. A file of one spot may go into any other."""
     places = {spot_name(name): place for place, name in enumerate(contents.spots)}
     if spot is None:
@@ -121,7 +121,7 @@ def _chosen(contents: _Contents, spots: SpotList, spot: str | None, file: Path) 
     raise NotFound(f"{file} has no spot '{name}'.{nearest(name, places)}")
 
 
-def _list_spots(spots: SpotList, contents: _Contents, names: list[str], *, with_job: bool) -> None:
+def _list_spots(spots: SpotList, contents: _Index, names: list[str], *, with_job: bool) -> None:
     """Put the restored spots where they were. Any others stay as they are."""
     try:
         spots.read()

@@ -8,7 +8,7 @@ from pathlib import Path
 from edge_runtime.errors import StateDamaged, StorageError
 from edge_runtime.files import write_atomically
 from edge_runtime.store import schema
-from edge_runtime.store.folder import CHECKPOINT, JOURNAL, PICTURES, TALLY
+from edge_runtime.store.folder import CHECKPOINT, JOURNAL, PICTURES, TALLY, command_for
 
 _SIGNS_OF_DAMAGE = "no such", "Could not decode", "unsupported file format", "no query solution", "table "
 
@@ -132,7 +132,7 @@ class Database:
     def damaged(self, cause: object) -> StateDamaged:
         """The error to raise for damage with this cause, which says how to recover."""
         return StateDamaged(
-            f"{self.path} is damaged: {cause}. Restore a backup, or run `edge-runtime repair`, "
+            f"{self.path} is damaged: {cause}. Restore a backup, or run {command_for(self.path.parent, 'repair')}, "
             "which sets the file aside and keeps every example that can still be read.",
             str(cause),
         )

@@ -2,10 +2,12 @@
 
 import fcntl
 import os
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 import platformdirs
 
@@ -34,6 +36,12 @@ SPOTS = "spots"
 SPOT_LIST = "spots.json"
 
 _LEAST_FREE = 50_000_000
+
+
+def command_for(folder: Path, command: str) -> str:
+    """A command as a message shows it, with `--spot` if the folder is a named spot's."""
+    spot = f" --spot {shlex.quote(unquote(folder.name))}" if folder.parent.name == SPOTS else ""
+    return f"`edge-runtime {command}{spot}`"
 
 
 def locate(chosen: str | os.PathLike[str] | None = None) -> Path:

@@ -88,7 +88,8 @@ class Pictures:
             with suppress(OSError):
                 jpeg = (self._folder / file_name(id_, checksum)).read_bytes()
         picture = StoredPicture(jpeg, bool(is_full))
-        if not isinstance(jpeg, bytes) or ((checksum or size) and checksum != picture.checksum):
+        is_whole = isinstance(jpeg, bytes) and size in (0, None, len(jpeg))  # A backup is unpacked by the sizes.
+        if not is_whole or ((checksum or size) and checksum != picture.checksum):
             self._database.row(_ROW, id_, no_example)  # Another process may just have erased it.
             raise self._database.damaged(f"the picture of example {id_} is missing or fails its checksum")
         return picture

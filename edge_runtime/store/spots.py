@@ -111,7 +111,13 @@ class SpotList:
         """The name of a spot that exists. Otherwise the error names the nearest."""
         if name is None or (name := spot_name(name)) == DEFAULT_SPOT:
             return DEFAULT_SPOT
-        if name in (names := self.names(listing := self.read())):
+        try:
+            listing = self.read()
+        except StateDamaged:
+            if self.folder(name).is_dir():
+                return name
+            raise
+        if name in (names := self.names(listing)):
             return name
         if name in listing.removed:
             raise NotFound(f"The spot '{name}' was removed. `edge-runtime undo` or `spots add` brings it back.")

@@ -134,12 +134,15 @@ def test_a_dead_camera_and_a_damaged_spot_leave_the_others_working(site):
     ask("backup", backup := site.folder / "backup")
     for file in (site.state / "spots/right").glob("journal*"):
         file.write_bytes(b"no database" * 999)
-    site.start(BOTH + '[spots.yard]\ncamera = "dead"\n[cameras.dead]\nsource = "/dev/video99"')
+    late = site.folder / "late.png"
+    site.start(BOTH + f'[spots.yard]\ncamera = "dead"\n[cameras.dead]\nsource = "{late}"')
     site.sees(left="ok")
     site.show(1, 1)
     site.sees(left="bad", right=None, yard=None)
-    eventually(lambda: "no such device" in site.spots()["yard"]["problem"])
-    assert "damaged" in site.spots()["right"]["problem"]
+    eventually(lambda: "does not exist" in site.spots()["yard"]["problem"])
+    assert "repair --spot right" in site.spots()["right"]["problem"]
+    replace_picture(late, scene(0, 0))
+    eventually(lambda: not site.spots()["yard"]["problem"])
     doctor = subprocess.run([*COMMAND, "doctor", "--json"], capture_output=True, text=True).stdout
     findings = {each["check"]: each["ok"] for each in map(json.loads, doctor.splitlines())}
     assert (findings["state (left)"], findings["state (right)"]) == (True, False)

@@ -1,5 +1,8 @@
+import shutil
+
 import httpx
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from testbed.processes import Running
 from testbed.samples import photographs
@@ -39,3 +42,25 @@ def camera(tmp_path):
 def station(start, camera):
     with start("--source", camera) as running:
         yield running
+
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("install Chromium to test the page")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 390, "height": 800}, has_touch=True)
+    page, faults = context.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error.message))
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    yield page
+    context.close()
+    assert faults == []

@@ -1,48 +1,16 @@
 """The page in Chromium, against the real daemon."""
 
 import re
-import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from edge_runtime.demo import belt
+from testbed.page import add_class, press
 from testbed.processes import ask, replace_picture
 from testbed.samples import encoded, photographs, washers
 
 TEMPLE, FLOWER = photographs()
 AWKWARD = '<b>"a/b"#+'
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("install Chromium to test the page")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def page(browser):
-    context = browser.new_context(viewport={"width": 390, "height": 800}, has_touch=True)
-    page, faults = context.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error.message))
-    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-    yield page
-    context.close()
-    assert faults == []
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def add_class(page, name):
-    page.locator("#new-class input").fill(name)
-    page.keyboard.press("Enter")
-    return page.get_by_role("button", name=f"Teach {name}")
 
 
 def test_sign_in_teach_correct_undo_draw_and_restart(page, station, start, camera):
@@ -159,7 +127,7 @@ def test_review_readiness_and_drift(page, start):
         for shift in range(15):
             station.api.post("/api/predict", content=encoded(FLOWER.crop((9 * shift, 0, 500 + 9 * shift, 400))))
         assert station.expect("drift")["input"]
-        assert 'edge_runtime_drift{kind="input"} 1.0' in station.api.get("/metrics").text
+        assert 'edge_runtime_drift{kind="input",spot="default"} 1.0' in station.api.get("/metrics").text
         page.goto(ask("link")[0]["url"])
         expect(page.locator("#drift")).to_contain_text("The pictures have changed")
         page.get_by_role("link", name="Review").click()

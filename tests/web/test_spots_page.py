@@ -1,16 +1,14 @@
 """The Spots view and the choice of a spot, in Chromium, against the real daemon."""
 
-# ruff: noqa: F811
-
 import re
 
 import pytest
 from playwright.sync_api import expect
 
+from testbed.page import add_class, press
 from testbed.samples import encoded, photographs
 
 from .conftest import TOKEN
-from .test_page import add_class, browser, page, press  # noqa: F401
 
 TEMPLE, FLOWER = photographs()
 AWKWARD = "<b>a/b&c #1"

@@ -1,13 +1,14 @@
 """Tells from what the user typed which kind of source it is."""
 
 import re
+import threading
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.cameras import ribbon, stills
-from edge_runtime.inputs.cameras.source import CameraOptions, Source
+from edge_runtime.inputs.cameras.source import CameraOptions, Renders, Source, SourceLost
 from edge_runtime.inputs.folders import SUFFIXES, find_pictures
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]*)://(.*)", re.IGNORECASE | re.DOTALL)
@@ -43,6 +44,24 @@ def choose_source(text: str, options: CameraOptions) -> Source:
 
     video.check_file(path)
     return Source(text, partial(video.file, path, options), options.once)
+
+
+def choose_source_later(text: str, options: CameraOptions) -> Source:
+    """The same, but a file that is missing or unreadable is a camera that is away, and is tried again."""
+
+    def frames(stopped: threading.Event) -> Renders:
+        try:
+            source = choose_source(text, options)
+        except BadInput as error:
+            raise SourceLost(str(error).rstrip(".")) from error
+        yield from source.open(stopped)
+
+    try:
+        return choose_source(text, options)
+    except BadInput:
+        if not is_path(text) or options.once:
+            raise
+        return Source(text, frames)
 
 
 def is_path(text: str) -> bool:
