@@ -88,6 +88,12 @@ def test_a_still_scene_is_hardly_looked_at(classifier):
     assert classifier.looks == 3
 
 
+def test_a_state_that_has_rested_follows_a_change_one_frame_later_at_most(classifier):
+    for still in (40, 41):
+        decider = SteadyState(StateMode())
+        assert replay(decider, classifier, [TEMPLE] * still + [FLOWER] * 6)[-1].prediction.label == "flower"
+
+
 def test_a_visit_has_one_label_and_one_example(classifier):
     cloud = ImageEnhance.Brightness(TEMPLE).enhance(0.7)
     scene = [TEMPLE] * 4 + [cloud] * 4 + grainy(FLOWER, 6) + [TEMPLE] * 4 + [belt.picture(0), FLOWER] + [TEMPLE] * 14

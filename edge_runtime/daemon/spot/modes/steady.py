@@ -11,7 +11,7 @@ from edge_runtime.inputs.motion import Thumbnail, changed
 # Even a still scene gets a look this often, for changes that are too small to count as motion.
 _REFRESH = 5.0
 
-# In mode `frames`, a scene is still after this long, and then gets a look this often.
+# A scene is still after this long. In mode `frames` it then gets a look this often.
 _SETTLED = 2.0
 
 
@@ -78,21 +78,26 @@ class SteadyState(Decider):
     """Holds one decision about a scene, and changes it only when another label has lasted."""
 
     def __init__(self, settings: StateMode) -> None:
-        self._settings, self._pace = settings, Pace(settings.rate)
+        self._settings, self._pace, self._at_rest = settings, Pace(settings.rate), Pace(settings.rate / 2)
         self._reference: Thumbnail | None = None
-        self._refresh_at = -math.inf
+        self._refresh_at = self._moved_at = -math.inf
         self._challenger: tuple[str | None, float] | None = None  # Another label, and since when.
 
     def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing]:
         """Judge the newest frame if the scene has moved, another label is on trial, or a refresh is due."""
         if not frames or not self._pace.is_due(frame := frames[-1]):
             return
+        # Decoding is most of what a still scene costs, so it is glanced at half as often.
+        if frame.at - self._moved_at > _SETTLED and not self._challenger and not self._at_rest.is_due(frame):
+            return
         thumbnail = classifier.glance(frame)
         moved = self._reference is None or changed(thumbnail, self._reference).mean() >= self._settings.motion
+        self._moved_at = frame.at if moved else self._moved_at
         if moved or self._challenger or frame.at >= self._refresh_at:
             self._reference, self._refresh_at = thumbnail, (frame.at // _REFRESH + 1) * _REFRESH
             yield self._judge(frame, classifier)
         self._pace.done(frame)
+        self._at_rest.done(frame)
 
     def reconsider(self, classifier: FrameClassifier, now: float) -> Iterator[Showing]:
         """Show the new head's answer at once, and drop the label that was on trial."""
