@@ -96,7 +96,7 @@ class HostProtocol:
 
     def _bare(self, message: Bare, now: float) -> Pressed | Trigger | None:
         if self._checksummed:
-            self._out += bare_answer(False, "this link uses checksums, so a bare line is noise")
+            self._out += bare_answer(False, "this serial line uses checksums, so a bare line is noise")
         elif message == Bare("TRIGGER", ""):
             self._out += bare_answer(True, "trigger")
             return Trigger(now)

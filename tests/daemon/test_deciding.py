@@ -156,6 +156,22 @@ def test_motion_triggers_once_a_part_even_if_the_belt_halts(classifier):
     assert [each.label for each in line.events] == [belt.kind_of(part) for part in range(1, 7)]
 
 
+def test_a_spot_that_follows_another_judges_the_parts_of_its_motion(classifier):
+    line = Belt(classifier, trigger="motion", look_after=0.2)
+    outputs = {4: Output(["ok"], 0.5)}
+    settings = SpotSettings(outputs=outputs, safe_output=0, decide=PartsMode(follows="default", look_after=0.2))
+    follower = line.sorter.enrol("follower", settings)
+    follower.routing = Routing(settings, classifier.model)
+    watchers = PartWatcher(follower), line.watcher
+    for step, position in enumerate(np.arange(0.5, 6.5, 1 / 25)):
+        shown = frame(step / 30, belt.picture(position))
+        for watcher in watchers:
+            list(watcher.step([shown], classifier, shown.at))
+    kinds = [belt.kind_of(part) for part in range(1, 7)]
+    assert [each.spots for each in line.events] == [{"default": kind, "follower": kind} for kind in kinds]
+    assert [pulse.output for pulse in line.pulses] == [{"cracked": 1, "rusty": 2, "ok": 4}[kind] for kind in kinds]
+
+
 def test_motion_recovers_from_a_part_that_was_there_at_the_start(classifier):
     line = Belt(classifier, trigger="motion")
     images = [TEMPLE] + [belt.picture(step % 10 / 10 - 0.5) if step % 30 < 10 else EMPTY for step in range(600)]

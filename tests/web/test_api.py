@@ -44,8 +44,9 @@ def test_with_no_camera_it_is_a_learning_service(start):
             each for family in text_string_to_metric_families(api.get("/metrics").text) for each in family.samples
         ]
         values = {(each.name, *each.labels.values()): each.value for each in samples}
-        assert values["edge_runtime_examples", AWKWARD] == 1
-        assert values["edge_runtime_events_total", "learned"] == values["edge_runtime_learning_seconds_count",] == 2
+        assert values["edge_runtime_examples", AWKWARD, "default"] == 1
+        assert values["edge_runtime_events_total", "learned", "default"] == 2
+        assert values["edge_runtime_learning_seconds_count", "default"] == 2
 
         assert [api.delete("/api/examples/1").status_code for _ in range(2)] == [200, 404]
         assert [each["id"] for each in api.get(f"/api/frames/{answer['frame']}/nearest").json()] == [2]
