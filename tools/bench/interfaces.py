@@ -39,7 +39,7 @@ def python(folder, pictures):
         yield "rename a class", timed(lambda: [learner.rename_class(*pair) for pair in ("2x", "x2")], 3) / 2
         yield "first nearest", timed(lambda: learner.nearest(embedding, 8), 1)
         yield "nearest", timed(lambda: learner.nearest(embedding, 8))
-        yield "status after a change", timed(learner.summary, 1)
+        yield "status after a change", timed(lambda: learner.status(with_readiness=True), 1)
         yield "suspects", timed(learner.suspects, 1)
         yield "window", timed(lambda: [learner.set_window(each) for each in (20, None)], 1) / 2
         yield "verify", timed(learner.verify, 1)

@@ -22,7 +22,7 @@ def measure(state):
             "teach": (lambda: learner.teach(pictures.pop(), "0"), 7),
             "teach, then predict": (lambda: (learner.teach(pictures.pop(), "0"), learner.predict(pictures[0])), 7),
             "undo": (learner.undo, 7),
-            "status after a change": (learner.summary, 1),
+            "status after a change": (lambda: learner.status(with_readiness=True), 1),
             "forget": (lambda: learner.forget(1), 1),
         }
         found = {name: duration(timed(*work)) for name, work in works.items()}
