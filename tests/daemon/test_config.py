@@ -25,7 +25,7 @@ def test_the_shipped_files_are_valid(path):
     settings = loading.load(path, {})
     for spot in settings.all_spots().values():
         checks.check_classes(spot, [])
-    assert settings.source
+    assert settings.all_cameras
 
 
 def test_flags_win_and_the_rest_stays(load):
