@@ -201,12 +201,12 @@ def test_the_job_is_switched_from_everywhere_and_survives_a_kill(site):
 BELT = """
 [spots.left]
 job = ["both", "left"]
-decide.mode = "parts"
+decide = { mode = "parts", look_after = 0.2 }
 safe_output = 3
 outputs = { 1 = { classes = ["bad"], delay = 1.5 }, 3 = { delay = 1.5 } }
 [spots.right]
 job = "both"
-decide.mode = "parts"
+decide = { mode = "parts", look_after = 0.2 }
 safe_output = 3
 outputs = { 2 = { classes = ["bad"], delay = 1.5 }, 3 = { delay = 1.5 } }
 """
@@ -235,13 +235,14 @@ def test_several_spots_give_a_part_one_outcome_and_no_job_splits_it(site):
 
         shown[0] = encoded(scene(0, 1), "JPEG", quality=95)
         time.sleep(0.3)
-        for job in ("left", "both") * 8:
+        parts = []
+        for job in ("left", "both") * 2:  # Each switch comes between a trigger and its look.
             assert board.trigger(PATIENCE)
             site.api.put("/api/job", json={"job": job}).raise_for_status()
-        parts = [daemon.expect("part") for _ in range(16)]
-    assert sorted(each["number"] for each in parts) == list(range(6, 22))
-    wholes = [({"left": "ok"}, []), ({"left": "ok", "right": "bad"}, [2])]
-    assert all((each["spots"], each["outputs"]) in wholes for each in parts), parts
+            parts.append(daemon.expect("part"))
+    assert [each["number"] for each in parts] == [6, 7, 8, 9]
+    wholes = [({"left": "ok", "right": "bad"}, [2]), ({"left": "ok"}, [])]
+    assert [(each["spots"], each["outputs"]) for each in parts] == wholes * 2
 
 
 def test_a_spot_shares_with_its_namesake_only(site):
