@@ -10,6 +10,9 @@ from edge_runtime.region import Region
 
 Features = NDArray[np.float32]
 
+Patches = NDArray[np.int8]
+"""Features for each cell of a grid over the picture: rows × columns × channels."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Embedding:
@@ -23,6 +26,8 @@ class Embedding:
     source: str = ""
     region: Region | None = None
     """For a camera's frame, the part that the features describe. Other pictures are seen whole."""
+    patches: Patches | None = None
+    """For the close look. None if the backbone has no feature map."""
 
 
 @dataclass(frozen=True, slots=True)

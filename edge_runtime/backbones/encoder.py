@@ -65,6 +65,11 @@ class Encoder:
         return self._backbone
 
     @property
+    def size(self) -> tuple[int, int]:
+        """The width and height that a picture or a region needs, for all the detail that the network can use."""
+        return self.spec.preprocessing.size
+
+    @property
     def provider(self) -> str:
         """The execution provider that runs the network, or would."""
         return self.backbone.provider if self.is_loaded else runtime.providers(self.hardware.provider)[0]

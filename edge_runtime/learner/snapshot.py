@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from edge_runtime.backbones.embedding import Embedding, Features, FeatureSpace
+from edge_runtime.backbones.embedding import Embedding, Features, FeatureSpace, Patches
 from edge_runtime.backbones.encoder import Encoder
 from edge_runtime.head import Prediction, Readout
 from edge_runtime.head.classifier import AnyClassifier
@@ -64,7 +64,7 @@ class Snapshot:
         """Turn the backbone's features into the head's."""
         return self.edition.recipe.apply(features, self.encoder.spec.dimensions)
 
-    def predict(self, features: Features) -> Prediction:
+    def predict(self, features: Features, patches: Patches | None = None) -> Prediction:
         """Classify one vector of the backbone's features. `label` is None when it is unknown."""
         return self.predict_all([features])[0]
 

@@ -73,7 +73,7 @@ def grainy(image, count):
 def test_a_state_ignores_a_blip_and_follows_a_change(classifier):
     shown = replay(SteadyState(StateMode()), classifier, [TEMPLE] * 4 + [FLOWER] * 3 + [TEMPLE] * 4 + [FLOWER] * 8)
     assert [each.prediction.label for each in shown] == ["temple"] * 9 + ["flower"]
-    assert classifier.predict(shown[1].subject.features).label == "flower"
+    assert classifier.predict(shown[1].subject).label == "flower"
 
 
 def test_every_frame_rests_on_a_still_scene_and_wakes_when_it_moves(classifier):
@@ -100,7 +100,7 @@ def test_a_visit_has_one_label_and_one_example(classifier):
     *shown, last, visit = replay(VisitWatcher(VisitsMode()), classifier, scene)
     assert (visit.label, visit.frames, visit.seconds) == ("flower", 8, 2.75)
     assert {each.subject for each in shown} == {last.subject}
-    assert classifier.predict(last.subject.to_label().features).label == "flower"
+    assert classifier.model.predict(last.subject.to_label().features).label == "flower"
     assert (last.holds_outputs, last.until) == (False, 7.75 + 30)
 
 

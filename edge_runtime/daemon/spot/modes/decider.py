@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from edge_runtime.backbones.embedding import Embedding, Features
+from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.daemon.events import Event
 from edge_runtime.head import Prediction
 from edge_runtime.inputs.cameras import Frame
@@ -35,7 +35,7 @@ class FrameClassifier:
         """Run the backbone on the frame's region."""
         encoder, region = self.model.encoder, self.model.region
         with self._timed():
-            image = self._decoder.image(frame, region.frame_size(encoder.spec.preprocessing.size))
+            image = self._decoder.image(frame, region.frame_size(encoder.size))
             return encoder.embed_frame(image, region, self._decoder.original(frame, image))
 
     def glance(self, frame: Frame) -> Thumbnail:
@@ -44,9 +44,9 @@ class FrameClassifier:
         small = image.resize(_THUMBNAIL, Image.Resampling.BOX, self.model.region.box(image.size))
         return np.asarray(small, dtype=np.float32)
 
-    def predict(self, features: Features) -> Prediction:
-        """Classify a frame's features."""
-        return self.model.predict(features)
+    def predict(self, subject: "Subject") -> Prediction:
+        """Classify a frame, part or visit."""
+        return self.model.predict(subject.features, subject.embedding.patches)
 
 
 class Subject:
@@ -102,10 +102,7 @@ class Decider(ABC):
         if self.showing and self.showing.subject:
             yield self._show(
                 replace(
-                    self.showing,
-                    prediction=classifier.predict(self.showing.subject.features),
-                    is_new=False,
-                    is_revised=True,
+                    self.showing, prediction=classifier.predict(self.showing.subject), is_new=False, is_revised=True
                 )
             )
 

@@ -49,14 +49,14 @@ class PartWatcher(Decider):
                 yield self._show(Showing(None, None))  # A press now is not meant for the part before.
                 continue
             try:
-                embedding = classifier.embed(frame)
+                subject = Subject(classifier.embed(frame))
             except BadInput:
                 self._inspector.miss(part, "unavailable")
                 yield self._show(Showing(None, None))
                 raise
-            self._used, prediction = frame, classifier.predict(embedding.features)
+            self._used, prediction = frame, classifier.predict(subject)
             self._inspector.decide(part, prediction.label)
-            yield self._show(Showing(Subject(embedding), prediction, now + self._settings.label_within, is_new=True))
+            yield self._show(Showing(subject, prediction, now + self._settings.label_within, is_new=True))
 
 
 class Barrier:

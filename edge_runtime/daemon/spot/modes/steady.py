@@ -65,13 +65,13 @@ class EveryFrame(Decider):
                 self._reference, self._moved_at = thumbnail, frame.at
         if self._may_rest and frame.at - self._moved_at > _SETTLED and not self._at_rest.is_due(frame):
             return
-        embedding, before = classifier.embed(frame), self.showing and self.showing.prediction
+        subject, before = Subject(classifier.embed(frame)), self.showing and self.showing.prediction
         self._pace.done(frame)
         self._at_rest.done(frame)
-        self._last, prediction = frame, classifier.predict(embedding.features)
+        self._last, prediction = frame, classifier.predict(subject)
         if before and before.label != prediction.label:
             self._moved_at = frame.at
-        yield self._show(Showing(Subject(embedding), prediction, holds_outputs=True))
+        yield self._show(Showing(subject, prediction, holds_outputs=True))
 
 
 class SteadyState(Decider):
@@ -106,14 +106,14 @@ class SteadyState(Decider):
         return super().reconsider(classifier, now)
 
     def _judge(self, frame: Frame, classifier: FrameClassifier) -> Showing:
-        embedding = classifier.embed(frame)
-        prediction = classifier.predict(embedding.features)
+        subject = Subject(classifier.embed(frame))
+        prediction = classifier.predict(subject)
         held = self.showing and self.showing.prediction
         if held and prediction.label != held.label:
             if not self._challenger or self._challenger[0] != prediction.label:
                 self._challenger = prediction.label, frame.at
             if frame.at - self._challenger[1] < self._settings.steady:
                 # The label waits, but a press is about what the person sees now.
-                return self._show(Showing(Subject(embedding), held, holds_outputs=True))
+                return self._show(Showing(subject, held, holds_outputs=True))
         self._challenger = None
-        return self._show(Showing(Subject(embedding), prediction, holds_outputs=True))
+        return self._show(Showing(subject, prediction, holds_outputs=True))

@@ -71,12 +71,12 @@ class VisitWatcher(Decider):
             embedding = classifier.embed(frame)
             visit = self._visit = visit or _Visit(Subject(embedding), frame.at, frame.at)
             visit.add(embedding)
-            prediction = classifier.predict(visit.subject.features)
+            prediction = classifier.predict(visit.subject)
             yield self._show(Showing(visit.subject, prediction, holds_outputs=True, is_new=not visit.frames))
         visit.frames, visit.last = visit.frames + 1, frame.at
 
     def _end(self, visit: _Visit, classifier: FrameClassifier, now: float) -> Iterator[Showing | Event]:
         self._visit = None
-        prediction = classifier.predict(visit.subject.features)
+        prediction = classifier.predict(visit.subject)
         yield self._show(Showing(visit.subject, prediction, until=now + self._settings.label_within, is_revised=True))
         yield Visit(prediction.label, prediction.confidence, round(visit.last - visit.start, 2), visit.frames)
