@@ -33,6 +33,22 @@ class Region:
         right, bottom = min(self.left + self.width, 1), min(self.top + self.height, 1)
         return self.left * size[0], self.top * size[1], right * size[0], bottom * size[1]
 
+    def within(self, point: tuple[float, float]) -> tuple[float, float] | None:
+        """A point of the frame in fractions of the region, or None if it lies outside."""
+        x, y = (point[0] - self.left) / self.width, (point[1] - self.top) / self.height
+        return (x, y) if 0 <= x <= 1 and 0 <= y <= 1 else None
+
+    def in_frame(self, box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+        """A box in fractions of the region, as left, top, width and height in fractions of the frame."""
+        sides = (
+            self.left + box[0] * self.width,
+            self.top + box[1] * self.height,
+            box[2] * self.width,
+            box[3] * self.height,
+        )
+        left, top, width, height = (round(float(side), 4) for side in sides)
+        return left, top, width, height
+
     def frame_size(self, size: tuple[int, int]) -> tuple[int, int]:
         """How large a frame must be for the region to have this size."""
         return math.ceil(size[0] / self.width), math.ceil(size[1] / self.height)

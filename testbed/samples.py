@@ -78,7 +78,8 @@ def press(learner, frame, label):
 
 
 def answer_to_frame(learner, frame):
-    return learner.model.predict(look_at_frame(learner, frame).features)
+    seen = look_at_frame(learner, frame)
+    return learner.model.predict(seen.features, seen.patches, seen.region)
 
 
 def files_with(trace, folder):

@@ -24,7 +24,7 @@ DEFAULT = "fast"
 _MANIFESTS = Path(__file__).parent / "manifests"
 
 # Raise this when `networks` writes other graphs for the same features, so that cached ones are replaced.
-_GRAPH_REVISION = 2
+_GRAPH_REVISION = 3
 
 
 class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

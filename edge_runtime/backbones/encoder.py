@@ -9,9 +9,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edge_runtime.backbones import catalogue, runtime
 from edge_runtime.backbones.backbone import Backbone, View
-from edge_runtime.backbones.embedding import Embedding, Features
+from edge_runtime.backbones.embedding import Detail, Embedding, Look
 from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.originals import FILE_SIDE, Original, StoredPicture, file_jpeg
@@ -35,17 +38,25 @@ _loading = threading.Lock()
 
 _serials = itertools.count(1)
 
+Pixels = tuple[NDArray[np.uint8], NDArray[np.uint8] | None]
+"""A picture at the network's size, and at the spot's detail if it has one."""
+
 
 class Encoder:
     """One backbone, loaded at its first use. Thread-safe."""
 
     def __init__(
-        self, spec: BackboneSpec, hardware: Hardware, own_graph: Callable[[], bytes], first: BackboneSpec | None = None
+        self,
+        spec: BackboneSpec,
+        hardware: Hardware,
+        own_graph: Callable[[], bytes],
+        first: BackboneSpec | None = None,
+        detail: Detail | None = None,
     ) -> None:
         """`first` is the backbone that the examples were taught with, if a refit has moved them since."""
         self.spec, self.hardware, self.first, self._own_graph = spec, hardware, first or spec, own_graph
         self._backbone: Backbone | None = None
-        self.serial = next(_serials)
+        self.detail, self.serial = detail, next(_serials)
 
     @property
     def is_loaded(self) -> bool:
@@ -67,50 +78,92 @@ class Encoder:
     @property
     def size(self) -> tuple[int, int]:
         """The width and height that a picture or a region needs, for all the detail that the network can use."""
-        return self.spec.preprocessing.size
+        (width, height), (own_width, own_height) = self.detail or (0, 0), self.spec.preprocessing.size
+        return max(width, own_width), max(height, own_height)
+
+    @property
+    def grid_shape(self) -> tuple[int, int, int] | None:
+        """The rows, columns and channels of a picture's patches, or None if it gives none."""
+        maker = None if self.spec.adopted else self.backbone.patch_maker
+        return (*maker.shape_at(self.size), maker.channels + 1) if maker else None
 
     @property
     def provider(self) -> str:
         """The execution provider that runs the network, or would."""
         return self.backbone.provider if self.is_loaded else runtime.providers(self.hardware.provider)[0]
 
-    def features(self, picture: Picture, region: Region = WHOLE) -> Features:
-        """The features of a picture that is only to be classified."""
-        return self.backbone.features(self.backbone.view(picture, region))
+    def pixels(self, picture: Picture, region: Region = WHOLE) -> Pixels:
+        """What the network is given of a picture, for `look_at`."""
+        picture = _in_memory(picture)
+        return self.backbone.view(picture, region).pixels, self._detailed(picture, region)
 
-    def stored_features(self, picture: StoredPicture, region: Region | None) -> Features | None:
-        """The features of a stored frame's region, or of a whole file. None if they would be worse than live ones."""
+    def look_at(self, pixels: Pixels) -> Look:
+        """Run the network. An adopted classifier takes no close look."""
+        look = self.backbone.look(*pixels)
+        return Look(look.features) if self.spec.adopted else look
+
+    def look(self, picture: Picture, region: Region = WHOLE) -> Look:
+        """The features and patches of a picture that is only to be classified."""
+        return self.look_at(self.pixels(picture, region))
+
+    def stored_look(self, picture: StoredPicture, region: Region | None) -> Look | None:
+        """A look at a stored frame's region, or at a whole file. What would be worse than live is None."""
         if not picture.supports(region, self.spec.preprocessing.size):
             return None
         try:
-            return self.features(picture.jpeg, region or WHOLE)
+            look = self.look(picture.jpeg, region or WHOLE)
         except BadInput:  # Lost in a repair, or damaged in a format that had no checksum for it.
             return None
+        return Look(look.features) if self.detail and not picture.supports_detail(region, self.size) else look
 
-    def embed_frame(self, frame: Picture, region: Region, original: Original) -> Embedding:
-        """A camera's frame, ready for a label. `frame` may be reduced as far as the region allows."""
+    def embed_frame(
+        self, frame: Picture, region: Region, original: Original, detailed: Picture | None = None
+    ) -> Embedding:
+        """A camera's frame, ready for a label.
+
+        `frame` may be reduced as far as the network's input allows, if `detailed` has what `size` needs.
+        """
         view = self.backbone.view(frame, region)
-        return Embedding(view.digest, self.backbone.features(view), original, self.spec.fingerprint, "camera", region)
+        look = self.look_at((view.pixels, self._detailed(frame if detailed is None else detailed, region)))
+        return self._embedding(view.digest, look, original, "camera", region)
 
     def embed_file(
-        self, picture: Picture, source: str = "", recall: Callable[[bytes], Features | None] | None = None
+        self, picture: Picture, source: str = "", recall: Callable[[bytes], Look | None] | None = None
     ) -> Embedding:
         """A whole picture, ready for a label.
 
         Without `recall` it gets a preview, for people to decide on. With it, it is about to be stored: `recall` gives
-        the features for its digest if it is an example already, and otherwise its stored copy is made now.
+        the look for its digest if it is an example already, and otherwise its stored copy is made now.
         """
-        if isinstance(picture, str | os.PathLike | bytearray | memoryview):
-            picture = read_file(picture) if isinstance(picture, str | os.PathLike) else bytes(picture)
+        picture = _in_memory(picture)
         view = self.backbone.view(picture)
-        digest, side = self._digest(picture, view), max(FILE_SIDE, *self.spec.preprocessing.size)
+        digest, side = self._digest(picture, view), max(FILE_SIDE, *self.size)
         original = Original(b"" if recall else small_jpeg(view.image), partial(file_jpeg, picture, view.image, side))
-        features = recall(digest) if recall else None
-        if features is None:
-            features = self.backbone.features(view)
+        look = recall(digest) if recall else None
+        if look is None:
+            look = self.look_at((view.pixels, self._detailed(picture, WHOLE)))
             if recall:
                 original.picture()
-        return Embedding(digest, features, original, self.spec.fingerprint, source)
+        return self._embedding(digest, look, original, source, None)
+
+    def _embedding(
+        self, digest: bytes, look: Look, original: Original, source: str, region: Region | None
+    ) -> Embedding:
+        return Embedding(
+            digest=digest,
+            features=look.features,
+            original=original,
+            seen_by=self.spec.fingerprint,
+            source=source,
+            region=region,
+            patches=look.patches,
+            detail=self.detail,
+        )
+
+    def _detailed(self, picture: Picture, region: Region) -> NDArray[np.uint8] | None:
+        if not self.detail:
+            return None
+        return self.spec.preprocessing.resize(decode(picture, region.frame_size(self.size)), region, self.size)
 
     def _digest(self, picture: Picture, view: View) -> bytes:
         """A picture stays the same example after a move to a backbone that sees other pixels of it."""
@@ -121,9 +174,18 @@ class Encoder:
 
     def _graph(self) -> Path | bytes:
         if not self.spec.built_in:
-            return self._own_graph()
+            from edge_runtime.backbones.surgery import with_feature_map
+
+            return self._own_graph() if self.spec.adopted else with_feature_map(self._own_graph())
         return catalogue.graph_for(self.spec.name, Path(self.hardware.models), self.hardware.provider)
 
     def _load(self, graph: Path | bytes) -> Backbone:
         engines = Path(self.hardware.models) / "engines" / self.spec.fingerprint
         return Backbone(graph, self.spec.preprocessing, self.hardware.threads, self.hardware.provider, engines)
+
+
+def _in_memory(picture: Picture) -> Picture:
+    """A file is read once, however often it is decoded."""
+    if isinstance(picture, str | os.PathLike):
+        return read_file(picture)
+    return bytes(picture) if isinstance(picture, bytearray | memoryview) else picture

@@ -1,4 +1,4 @@
-"""Finds a classifier's last linear layer, and cuts the graph in front of it."""
+"""Finds what a user's network has inside: a classifier's last linear layer, or the map that it pools last."""
 
 import numpy as np
 import onnx
@@ -9,6 +9,9 @@ from edge_runtime.errors import BackboneError
 
 # What may follow the layer without changing which class wins.
 _HARMLESS = {"Softmax", "LogSoftmax", "Identity", "Flatten", "Reshape", "Squeeze", "Dropout", "Cast"}
+
+INNER = "pooled_map"
+"""The output that `with_feature_map` adds."""
 
 Layer = NDArray[np.float64]
 """(features + 1, classes), with the biases last."""
@@ -29,6 +32,24 @@ def split(model: onnx.ModelProto) -> tuple[Layer, bytes, bytes]:
         "or a MatMul and an Add, with float weights and at most a Softmax after them. To use it as a feature "
         "extractor instead, give it to `teach --backbone`."
     )
+
+
+def with_feature_map(graph: bytes) -> bytes:
+    """The graph with one more output: what its last pooling takes in. With no pooling it stays as it is."""
+    model = onnx.load_from_string(graph)
+    pooled = [node.input[0] for node in model.graph.node if _pools(node)]
+    if not pooled:
+        return graph
+    model.graph.node.append(helper.make_node("Cast", pooled[-1:], [INNER], to=onnx.TensorProto.FLOAT))
+    model.graph.output.append(helper.make_tensor_value_info(INNER, onnx.TensorProto.FLOAT, None))
+    return bytes(model.SerializeToString())
+
+
+def _pools(node: onnx.NodeProto) -> bool:
+    """A mean over the last axis alone is part of a normalisation."""
+    if node.op_type == "ReduceMean":
+        return not any(each.name == "axes" and list(each.ints) == [-1] for each in node.attribute)
+    return node.op_type in ("GlobalAveragePool", "GlobalMaxPool", "AveragePool")
 
 
 class _Search:

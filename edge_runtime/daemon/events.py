@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from edge_runtime.learner.state import News
-from edge_runtime.results.answers import Prediction
+from edge_runtime.results.answers import Box, Prediction
 from edge_runtime.results.examples import StepTaken, Taught
 from edge_runtime.results.fleet import Merged
 from edge_runtime.results.status import Refitted
@@ -53,11 +53,19 @@ class Decided(Event, frozen=True, tag="prediction"):
     confidence: float
     scores: dict[str, float]
     novelty: float
+    where: list[Box]
 
     @classmethod
     def of(cls, prediction: Prediction) -> "Decided":
         """The event for a prediction."""
-        return cls(prediction.label, prediction.best, prediction.confidence, prediction.scores, prediction.novelty)
+        return cls(
+            prediction.label,
+            prediction.best,
+            prediction.confidence,
+            prediction.scores,
+            prediction.novelty,
+            prediction.where,
+        )
 
     def __str__(self) -> str:
         return "Sees something unknown." if self.label is None else f"Sees {self.label} ({self.confidence:.0%})."

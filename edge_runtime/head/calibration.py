@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -9,11 +10,11 @@ from edge_runtime.head.held_out import Columns, HeldOut
 from edge_runtime.head.readout import log_odds, logistic
 from edge_runtime.lsq.layout import Array
 
-# About one known picture in 35 lies this many standard deviations out, if they are normal.
-_DEVIATIONS = 1.9
+# Among many classes, junk may point at one of them by chance. So this many standard deviations further out, distance
+# alone is enough.
+_FURTHER = 0.6
 
-# Among many classes, junk may point at one of them by chance. So this far out, distance alone is enough.
-_DEVIATIONS_OF_DISTANCE = 2.5
+_LEAST_DEVIATIONS = 0.05
 
 # Fewer spare examples than this say too little about a spread.
 _LEAST_FREEDOM = 3
@@ -37,11 +38,12 @@ class Bar:
     mix: Array
     typical: Array
     """For each class, or NaN where nothing tells."""
-    margins: Array
+    spreads: Array
+    freedom: int
 
     @classmethod
-    def of(cls, held: HeldOut, signals: Array, mix: Array, deviations: float) -> "Bar":
-        """Estimate each class's typical value from held-out examples, and a margin of so many standard deviations."""
+    def of(cls, held: HeldOut, signals: Array, mix: Array) -> "Bar":
+        """Estimate each class's typical value and spread from held-out examples."""
         values, (sizes, freedom) = signals @ mix, _sizes(held)
         shared, overall = np.maximum(sizes, 1), float(held.weights @ values)
         means = np.bincount(held.own, values, len(sizes)) / shared
@@ -56,11 +58,12 @@ class Bar:
         unseen = overall if np.count_nonzero(sizes) >= _MANY_CLASSES else np.nan
         typical = middle + np.where(sizes > 0, overall + trust * (means - overall), unseen)
         doubt = np.where(sizes > 0, trust / shared + (1 - trust) / len(values), 1)
-        return cls(mix, typical, _student(deviations, freedom) * np.sqrt(variance * (1 + doubt)))
+        return cls(mix, typical, np.sqrt(variance * (1 + doubt)), freedom)
 
-    def novelty(self, signals: Array, best: Columns) -> Array:
-        """How far each picture lies beyond the typical value of its best class, in margins."""
-        return np.asarray((signals @ self.mix - self.typical[best]) / self.margins[best])
+    def novelty(self, signals: Array, best: Columns, deviations: float) -> Array:
+        """How far each picture lies beyond the typical value of its best class, in margins of so many deviations."""
+        margins = _student(deviations, self.freedom) * self.spreads[best]
+        return np.asarray((signals @ self.mix - self.typical[best]) / margins)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -82,20 +85,22 @@ class Calibration:
         means = np.array([np.bincount(held.own, signal, len(sizes)) for signal in signals.T]) / np.maximum(sizes, 1)
         spreads = np.sqrt(np.square(signals - means.T[held.own]).sum(axis=0) / freedom + _LEAST_SPREADS**2)
         # The direction says more the more classes there are to point at, and with one class it says nothing.
-        both = Bar.of(held, signals, np.array([1, math.log(len(sizes)) / 2]) / spreads, _DEVIATIONS)
-        distance = Bar.of(held, signals, np.array([1.0, 0.0]), _DEVIATIONS_OF_DISTANCE)
+        both = Bar.of(held, signals, np.array([1, math.log(len(sizes)) / 2]) / spreads)
+        distance = Bar.of(held, signals, np.array([1.0, 0.0]))
         return cls(_fitted_line(held, sharpness), (both, distance))
 
     def confidence(self, rough_log_odds: Array) -> Array:
         """The probability that the best class is right, from its rough log-odds."""
         return logistic(self.line[0] + self.line[1] * rough_log_odds)
 
-    def novelty(self, best: Columns, leverage: Array, reach: Array) -> Array:
-        """Each picture's novelty: 0 if typical of its class, above 1 if unknown, and NaN where nothing tells."""
+    def novelty(self, best: Columns, leverage: Array, reach: Array, share: float) -> Array:
+        """Each picture's novelty: 0 if typical of its class, above 1 for this share, and NaN where nothing tells."""
         if not self.bars:
             return np.full(len(best), np.nan)
         signals = _signals(leverage, reach)
-        both, distance = (bar.novelty(signals, best) for bar in self.bars)
+        deviations = max(NormalDist().inv_cdf(1 - share), _LEAST_DEVIATIONS)
+        both = self.bars[0].novelty(signals, best, deviations)
+        distance = self.bars[1].novelty(signals, best, deviations + _FURTHER)
         return np.where(distance > 1, np.maximum(both, distance), both)
 
 

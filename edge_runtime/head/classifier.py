@@ -13,6 +13,7 @@ from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.held_out import Columns, HeldOut, held_out
 from edge_runtime.head.prior import Prior, with_constant
 from edge_runtime.head.readout import NO_ANSWER, LogitReadout, Readout, answer, log_odds, logistic
+from edge_runtime.limits import STRICTNESS
 from edge_runtime.lsq.frozen import FrozenCofactor, Moment
 from edge_runtime.lsq.layout import Array
 from edge_runtime.results.answers import Prediction
@@ -47,6 +48,16 @@ class _Forms:
     values: dict[int, float]
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Scored:
+    """One picture before the head."""
+
+    row: Array
+    """Of unit length."""
+    scores: Array
+    leverage: float
+
+
 class Classifier:
     """A readout with calibrated confidence and a threshold for unknown.
 
@@ -56,7 +67,7 @@ class Classifier:
     def __init__(self, readout: Readout, cofactor: FrozenCofactor, sample: Sample, earlier: object = None) -> None:
         """`earlier` is the classifier before this one, whose work it reuses."""
         self.readout, self.sharpness, self._cofactor = readout, readout.sharpness, cofactor
-        self._examples, self._sample = sample.examples, sample.drawn
+        self.sample, self._examples = sample, sample.examples
         self._forms: _Forms | None = earlier._forms if isinstance(earlier, Classifier) else None
         self._calibration: Calibration | None = None
         self._calibrating = threading.Lock()
@@ -73,24 +84,43 @@ class Classifier:
         """Whether there are enough examples to set the threshold for unknown."""
         return self.calibration.bars is not None
 
-    def predict_all(self, features: ArrayLike) -> list[Prediction]:
-        """Classify each row of features, with its confidence and novelty."""
+    def predict_all(self, features: ArrayLike, share: float = STRICTNESS / 100) -> list[Prediction]:
+        """Classify each row of features. This share of known pictures will be unknown."""
+        return [self.predict(each, share) for each in self.score_all(features)]
+
+    def score_all(self, features: ArrayLike) -> list[Scored]:
+        """The costly part of an answer, for each row of features."""
         readout = self.readout
         rows = unit_rows(features, readout.weights.shape[1])
-        if not readout.classes:
-            return [NO_ANSWER] * len(rows)
-        calibration, centred, table = self.calibration, rows - readout.mean, readout.linear(rows)
-        bests, confidences = table.argmax(axis=1), calibration.confidence(log_odds(table, self.sharpness))
-        reach = np.einsum("ij,ij->i", centred, readout.weights[bests])
-        novelties = calibration.novelty(bests, self._cofactor.quadratic(centred), reach).tolist()
-        answers = []
-        for row, scores, best, confidence, novelty in zip(rows, table, bests, confidences, novelties, strict=True):
-            if math.isnan(novelty):
-                novelty = readout.rough_novelty(row, best)
-            if novelty > 1 and self._is_anchored(row, best):
-                novelty = 1.0
-            answers.append(answer(readout.classes, scores, self.sharpness, confidence, novelty))
-        return answers
+        leverages = self._cofactor.quadratic(rows - readout.mean)
+        return [Scored(*each) for each in zip(rows, readout.linear(rows), leverages, strict=True)]
+
+    def predict(self, scored: Scored, share: float) -> Prediction:
+        """The head's own answer."""
+        if not self.readout.classes:
+            return NO_ANSWER
+        best = int(scored.scores.argmax())
+        confidence, novelty = self.confidence(scored, best), self.novelty(scored, best, share)
+        return answer(self.readout.classes, scored.scores, self.sharpness, confidence, novelty)
+
+    def confidence(self, scored: Scored, column: int) -> float:
+        """The probability that the best class is right, or 0 for any other."""
+        if column != scored.scores.argmax():
+            return 0.0
+        return (
+            float(self.calibration.confidence(log_odds(scored.scores, self.sharpness)))
+            if len(scored.scores) > 1
+            else 1.0
+        )
+
+    def novelty(self, scored: Scored, column: int, share: float) -> float:
+        """A picture's novelty for one class. It is above 1 for this share of that class's pictures."""
+        readout, row = self.readout, scored.row
+        reach = np.array([(row - readout.mean) @ readout.weights[column]])
+        (novelty,) = self.calibration.novelty(np.array([column]), np.array([scored.leverage]), reach, share).tolist()
+        if math.isnan(novelty):
+            novelty = readout.rough_novelty(row, column)
+        return 1.0 if novelty > 1 and self._is_anchored(row, column) else float(novelty)
 
     def held_out(self, features: Array, own: Columns) -> HeldOut:
         """The leave-one-out scores of examples that the head holds, in classes with more than one."""
@@ -115,7 +145,7 @@ class Classifier:
     def _calibrated(self) -> Calibration:
         readout = self.readout
         columns = {name: column for column, name in enumerate(readout.classes) if readout.sizes[column] > 1}
-        sample = {id_: self._examples[id_] for id_ in self._sample if self._examples[id_].label in columns}
+        sample = {id_: self._examples[id_] for id_ in self.sample.drawn if self._examples[id_].label in columns}
         rows = np.array([each.row for each in sample.values()], np.float64).reshape(-1, readout.mean.size)
         own = np.array([columns[each.label] for each in sample.values()], np.intp)
         if not sample:

@@ -76,10 +76,10 @@ class Readout:
 
     def rough_novelty(self, row: Array, best: int) -> float:
         """Novelty with no calibration: how far a row's cosine with a class's mean falls short of a member's."""
-        return float((1 - row @ self.means[best] / self._likeness[best]) / (1 - _FAMILIAR_SHARE))
+        return float((1 - row @ self.means[best] / self.likeness[best]) / (1 - _FAMILIAR_SHARE))
 
     @cached_property
-    def _likeness(self) -> Array:
+    def likeness(self) -> Array:
         """The mean cosine between two examples of each class, which a new member has with their mean."""
         sizes = self.sizes
         cosines = np.square(self.means).sum(axis=1) * sizes**2 - sizes
@@ -103,10 +103,15 @@ class LogitReadout:
 def answer(classes: list[str], scores: Array, sharpness: float, confidence: float, novelty: float) -> Prediction:
     """Build the prediction for one row of scores. It is unknown if the novelty is above 1 or the best classes tie."""
     best, familiar = classes[scores.argmax()], novelty <= 1
-    tied = np.count_nonzero(sharpness * (scores.max() - scores) < 1e-6) > 1
+    tied = is_tied(scores, sharpness)
     confidence = 1.0 if len(classes) == 1 else float(confidence)
     named = dict(zip(classes, scores.tolist(), strict=True))
     return Prediction(best if familiar and not tied else None, best, confidence * familiar, named, novelty)
+
+
+def is_tied(scores: Array, sharpness: float) -> bool:
+    """Whether the best two classes have the same score."""
+    return bool(np.count_nonzero(sharpness * (scores.max() - scores) < 1e-6) > 1)
 
 
 def shares_of(prediction: Prediction, sharpness: float) -> dict[str, float]:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.pictures import ORIENTATION, Picture, decode, encode_jpeg
-from edge_runtime.region import Region
+from edge_runtime.region import WHOLE, Region
 
 FILE_SIDE = 448
 """A file is kept with at least so many pixels each way, if it has them."""
@@ -45,18 +45,29 @@ class StoredPicture:
         """The first 16 bytes of the JPEG's SHA-256."""
         return hashlib.sha256(self.jpeg).digest()[:16]
 
+    @cached_property
+    def size(self) -> tuple[int, int] | None:
+        """The width and height, or None if they cannot be read."""
+        try:
+            return Image.open(io.BytesIO(self.jpeg), formats=["JPEG"]).size
+        except (OSError, Image.DecompressionBombError):
+            return None
+
     def supports(self, region: Region | None, size: tuple[int, int]) -> bool:
         """Whether it shows a frame's region in all the detail that a network with this input size would get live."""
         if self.is_full or region is None:
             return True
-        try:
-            width, height = Image.open(io.BytesIO(self.jpeg), formats=["JPEG"]).size
-        except (OSError, Image.DecompressionBombError):
+        if not self.size:
             return False
-        if max(width, height) <= _TINY_SIDE and min(width, height) < max(size):
-            return True
-        least_width, least_height = region.frame_size(size)
-        return width >= least_width and height >= least_height
+        return (max(self.size) <= _TINY_SIDE and min(self.size) < max(size)) or self._has(region.frame_size(size))
+
+    def supports_detail(self, region: Region | None, size: tuple[int, int]) -> bool:
+        """As `supports`, for a size at which the copy of a file may fall short too."""
+        is_unreduced = self.is_full and (region is not None or min(self.size or (0, 0)) < FILE_SIDE)
+        return is_unreduced or self._has((region or WHOLE).frame_size(size))
+
+    def _has(self, least: tuple[int, int]) -> bool:
+        return self.size is not None and self.size[0] >= least[0] and self.size[1] >= least[1]
 
 
 class Original:

@@ -50,11 +50,14 @@ class Preprocessing(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dic
         """The input's width and height."""
         return self.width, self.height
 
-    def resize(self, image: Image.Image, region: Region = WHOLE) -> NDArray[np.uint8]:
-        """The pixels that the network sees, as height × width × RGB."""
+    def resize(
+        self, image: Image.Image, region: Region = WHOLE, size: tuple[int, int] | None = None
+    ) -> NDArray[np.uint8]:
+        """The pixels that the network sees, as height × width × RGB. Another `size` is for tiles."""
         left, top, right, bottom = box = region.box(image.size)
-        method = self.enlarging if right - left < self.width or bottom - top < self.height else "BILINEAR"
-        return np.asarray(image.resize(self.size, Image.Resampling[method], box, reducing_gap=2.0))
+        width, height = size = size or self.size
+        method = self.enlarging if right - left < width or bottom - top < height else "BILINEAR"
+        return np.asarray(image.resize(size, Image.Resampling[method], box, reducing_gap=2.0))
 
     def tensor(self, pixels: NDArray[np.uint8]) -> NDArray[Any]:
         """The pixels as the network's input: a batch of one, in its layout, scale and type."""

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.pictures import Picture, read_file
-from edge_runtime.results.answers import Prediction
+from edge_runtime.results.answers import Mapped, Prediction
 from edge_runtime.results.examples import Taught
 
 Lesson = tuple[Picture, str, str]
@@ -20,7 +20,7 @@ _Outcome = TypeVar("_Outcome")
 
 
 class Bulk:
-    """Teaches and classifies any number of pictures, through a subclass's two batch methods.
+    """Teaches and classifies any number of pictures, through a subclass's batch methods.
 
     Where one picture fails, the result in its place is the reason, as a string, and the rest go on.
     """
@@ -31,6 +31,10 @@ class Bulk:
 
     def predict_batch(self, pictures: Sequence[Picture]) -> list[Prediction | str]:
         """Classify one batch of pictures."""
+        raise NotImplementedError
+
+    def map_batch(self, pictures: Sequence[Picture]) -> list[Mapped | str]:
+        """Classify one batch of pictures, and draw their heat maps."""
         raise NotImplementedError
 
     def teach_many(self, lessons: Iterable[tuple[Picture, str]]) -> Iterator[Taught | str]:
@@ -48,6 +52,11 @@ class Bulk:
         """Classify pictures in batches, and yield each result in order."""
         unlabelled = ((picture, "") for picture in pictures)
         return _in_batches(unlabelled, lambda batch: self.predict_batch([lesson[0] for lesson in batch]))
+
+    def map_many(self, pictures: Iterable[Picture]) -> Iterator[Mapped | str]:
+        """As `predict_many`, with each picture under its heat map as a JPEG."""
+        unlabelled = ((picture, "") for picture in pictures)
+        return _in_batches(unlabelled, lambda batch: self.map_batch([lesson[0] for lesson in batch]))
 
 
 def source_of(picture: Picture) -> str:

@@ -3,36 +3,41 @@
 # The daemon's socket reads these annotations, and takes a `Picture` as bytes and a `Choice` as prepared.
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
 from edge_runtime.backbones.backbone import default_threads
 from edge_runtime.backbones.choice import Choice
-from edge_runtime.backbones.embedding import Embedding, Features
+from edge_runtime.backbones.embedding import Embedding, Look
 from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.errors import BadInput, NotFound
-from edge_runtime.inputs.pictures import Picture
+from edge_runtime.head.close.judge import Judgement
+from edge_runtime.inputs.heat_maps import with_heat
+from edge_runtime.inputs.pictures import Picture, decode, encode_jpeg
 from edge_runtime.learner import restoring
 from edge_runtime.learner.bulk import Bulk, Lesson
 from edge_runtime.learner.diagnostics import Diagnostics
-from edge_runtime.learner.editor import Editor
 from edge_runtime.learner.fleet import Fleet
+from edge_runtime.learner.inspection import Inspection
 from edge_runtime.learner.refit.refitter import Refitter
-from edge_runtime.learner.refocus import SecondLook
+from edge_runtime.learner.refocus import SecondLook, add_missing_patches
 from edge_runtime.learner.state import State
 from edge_runtime.learner.undoing import Undoer
-from edge_runtime.results.answers import Prediction, Readiness, Suspect
+from edge_runtime.limits import STRICTNESS
+from edge_runtime.results.answers import Mapped, Prediction, Readiness, Suspect
 from edge_runtime.results.examples import Kind, Step, Taught
 from edge_runtime.results.status import Refitted, Status, Verification
 from edge_runtime.store.records import class_name
+
+_MAP_SIZE = 896, 896
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 
-class Commands(Editor, Bulk):
-    """The part of a learner that the command line uses. The daemon serves every public method here and in `Editor`."""
+class Commands(Inspection, Bulk):
+    """The part of a learner that the command line uses. The daemon serves every public method here and in its bases."""
 
     def __init__(self, state: State, spot: str) -> None:
         super().__init__(state)
@@ -42,13 +47,19 @@ class Commands(Editor, Bulk):
 
     def predict_batch(self, pictures: Sequence[Picture]) -> list[Prediction | str]:
         """Classify pictures on all cores. One that fails gives the reason in its place."""
-        model = self.model
-        backbone = model.encoder.backbone
-        # All are decoded first, so that the network then finds its weights in the cache.
-        shrunk = self._in_parallel(lambda picture: backbone.view(picture).pixels, pictures)
-        seen = self._in_parallel(lambda each: each if isinstance(each, str) else backbone.features_of(each), shrunk)
-        answers = iter(model.predict_all([each for each in seen if not isinstance(each, str)]))
-        return [each if isinstance(each, str) else next(answers) for each in seen]
+        return [each if isinstance(each, str) else each.prediction for each in self._judge(pictures)]
+
+    def map_batch(self, pictures: Sequence[Picture]) -> list[Mapped | str]:
+        """As `predict_batch`, and draw each picture with its heat map."""
+
+        def draw(pair: tuple[Picture, Judgement | str]) -> Mapped | str:
+            picture, judged = pair
+            if isinstance(judged, str):
+                return judged
+            image = decode(picture, _MAP_SIZE)
+            return Mapped(judged.prediction, encode_jpeg(with_heat(image, judged.heat, judged.prediction.where), 90))
+
+        return self._in_parallel(draw, list(zip(pictures, self._judge(pictures), strict=True)))
 
     def teach_batch(self, lessons: Sequence[Lesson], step: int | None) -> tuple[list[Taught | str], int | None]:
         """Learn pictures in one commit. Passing on the returned `step` makes several batches one step of undo."""
@@ -89,6 +100,8 @@ class Commands(Editor, Bulk):
                 preprocessing=str(encoder.spec.preprocessing),
                 provider=encoder.provider,
                 region=settings.region(),
+                detail=settings.detail(),
+                strictness=settings.strictness() or STRICTNESS,
                 recipe=str(edition.recipe),
                 refitting=self.refitter.is_running,
                 window=settings.window() or None,
@@ -124,16 +137,20 @@ class Commands(Editor, Bulk):
         """The second half of a restore. Returns the examples now, and where the state before is kept."""
         restored = restoring.install(self._state)
         self._eraser.finish(patience=0)
+        add_missing_patches(self._state)
         return restored
 
     def verify(self) -> Verification:
-        """Check all that is stored, and compare the live head with a simultaneous solution of the journal."""
+        """Check all that is stored, and compare the head and the close look with a simultaneous solution."""
         with self._state.locked() as journal:
-            verification, files = self._state.replica.verify(), journal.pictures.files()
+            verification, files, shelf = self._state.replica.verify(), journal.pictures.files(), self.model.shelf
+            error = max((shelf.library.relative_error(*each) for each in shelf.rosters.items()), default=0)
         for each in files:
             with suppress(NotFound):
                 self.picture(each.id)
-        return verification
+        return Verification(
+            verification.ok and not error, max(verification.relative_error, error), verification.examples
+        )
 
     def rebuild(self) -> None:
         """Solve the head again from the journal, with a second look at any example whose features a repair lost."""
@@ -143,6 +160,14 @@ class Commands(Editor, Bulk):
             journal.refocus(journal.settings.space())
         with state.changing():
             state.replica.rebuild()
+
+    def _judge(self, pictures: Sequence[Picture]) -> list[Judgement | str]:
+        model = self.model
+        # All are decoded first, so that the network then finds its weights in the cache.
+        shrunk = self._in_parallel(model.encoder.pixels, pictures)
+        seen = self._in_parallel(lambda each: each if isinstance(each, str) else model.encoder.look_at(each), shrunk)
+        judged = iter(model.judge_all([each for each in seen if not isinstance(each, str)]))
+        return [each if isinstance(each, str) else next(judged) for each in seen]
 
     def _in_parallel(self, work: Callable[[_In], _Out], items: Sequence[_In]) -> list[_Out | str]:
         def attempt(item: _In) -> _Out | str:
@@ -159,7 +184,7 @@ class Commands(Editor, Bulk):
         ]
 
     def _embed(self, lesson: Lesson) -> tuple[Embedding, str]:
-        def recall(digest: bytes) -> Features | None:
+        def recall(digest: bytes) -> Look | None:
             with self._state.locked() as journal:
                 return journal.recall(digest) if encoder is self._state.encoder else None
 
@@ -172,5 +197,5 @@ class Commands(Editor, Bulk):
     ) -> tuple[list[Taught], int | None]:
         model = self.model
         self._require_room({label for _, label in lessons}, len(lessons))
-        looks: Mapping[Embedding, Features | None] = {each: model.features_of(each) for each, _ in lessons}
+        looks = {each: model.look_of(each) for each, _ in lessons}
         return self._state.journal.teach(lessons, kind, step, looks)

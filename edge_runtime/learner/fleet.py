@@ -5,15 +5,19 @@ import secrets
 import socket
 import time
 import uuid
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
+from edge_runtime.backbones.embedding import detail_text
 from edge_runtime.errors import BadInput, NotFound
 from edge_runtime.head.config import STANDARD
 from edge_runtime.learner.erasure import Eraser
+from edge_runtime.learner.rosters import marks_by_class, roster
+from edge_runtime.learner.shared_patches import largest, pieces_of, require_possible
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.learner.state import State
 from edge_runtime.limits import MAX_CLASSES, MAX_DEVICES, SAMPLE
@@ -154,7 +158,8 @@ class Fleet:
 
     def _news(self) -> str:
         position, window = self._state.journal.position(), self._state.journal.settings.window()
-        return f"{self._state.encoder.spec.fingerprint} {position.number} {position.stamp} {window} with a sample"
+        encoder, marks = self._state.encoder, zlib.crc32(repr(self._state.journal.settings.marks()).encode())
+        return f"{encoder.spec.fingerprint} {position.number} {position.stamp} {window} {encoder.detail} {marks}"
 
     def _first_id(self) -> str:
         """The same again if a backup from before joining is restored here, and another on a cloned card."""
@@ -177,6 +182,12 @@ class Fleet:
             lots = {
                 id_: lot for each, share in shares.items() for lot, id_ in selection.drawn(each, share, model.cutoffs)
             }
+            library, marked = model.shelf.library, marks_by_class(journal, journal.settings.marks(), model.cutoffs)
+            rosters = {
+                each: roster(journal, each, library.space, model.cutoffs, (), marked.get(each, []))
+                for each in largest(counts if model.judge else {})
+            }
+            patch_lots = {id_: lot for each in rosters.values() for lot, id_, _ in selection.lots(each.ids)}
             heard = {each.device: each.revision for each in journal.members.all().values()}
         sample, spec = {id_: held.pop(id_) for id_ in lots}, model.encoder.spec
         rest = dict(sorted(Counter(held.values()).items()))
@@ -196,8 +207,11 @@ class Fleet:
             formerly=_former_names(model, list(counts)),
             has_sample=head.is_calibrated_on_examples,
             sample=[(label, lots[id_]) for id_, label in sample.items()],
+            detail=detail_text(model.encoder.detail),
         )
-        contribution = Contribution(facts, summary, np.concatenate(rows, dtype=np.float32))
+        contribution = Contribution(
+            facts, summary, np.concatenate(rows, dtype=np.float32), pieces_of(library, rosters, patch_lots)
+        )
         return Export(facts.device, facts.revision, contribution.examples, contribution.encode())
 
     def _merge(self, data: bytes, known: dict[str, Facts], classes: set[str], replaced: dict[str, int]) -> Merged:
@@ -219,7 +233,7 @@ class Fleet:
                 self._state.journal.require_room(len(data))
             if has_forgotten:
                 self._state.journal.settings.owe(Erasure(contributions={facts.device: facts.erased}))
-            replaced.setdefault(facts.device, self._state.journal.members.put(contribution, data))
+            replaced.setdefault(facts.device, self._state.journal.members.put(contribution))
             known[facts.device] = facts
             classes.update(facts.counts)
         if own != before:
@@ -236,6 +250,10 @@ class Fleet:
             )
         if not self._state.replica.could_come_from_examples(summary):
             raise BadInput(f"The numbers from '{facts.name}' cannot come from examples. Export it again.")
+        if contribution.pieces:
+            encoder = self._state.encoder
+            is_used = facts.detail == detail_text(encoder.detail)
+            require_possible(contribution.pieces, encoder.grid_shape if is_used else None, facts.name)
 
 
 def swap_members(state: State, change: Change) -> Change:

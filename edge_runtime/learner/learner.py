@@ -13,14 +13,19 @@ from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.backbones.encoder import Hardware
 from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.head import Head
-from edge_runtime.inputs.pictures import Picture
+from edge_runtime.head.close.examples import Point
+from edge_runtime.inputs.heat_maps import with_heat
+from edge_runtime.inputs.originals import FULL_SIZE
+from edge_runtime.inputs.pictures import Picture, decode, encode_jpeg
 from edge_runtime.learner import spot_backup
 from edge_runtime.learner.bulk import source_of
 from edge_runtime.learner.commands import Commands
 from edge_runtime.learner.neighbours import Neighbours
+from edge_runtime.learner.refocus import add_missing_patches
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.learner.spots import Spots
 from edge_runtime.learner.state import Commit, State
+from edge_runtime.region import WHOLE
 from edge_runtime.results.answers import Neighbour, Prediction
 from edge_runtime.results.examples import Kind, Taught
 from edge_runtime.results.spots import DEFAULT_SPOT
@@ -55,6 +60,7 @@ class Learner(Commands):
         self.spots = Spots(root, state if spot == DEFAULT_SPOT else None)
         """All the spots of the state folder, and the job."""
         self._eraser.finish(patience=0)  # After a forget that was cut short.
+        add_missing_patches(state)
 
     @classmethod
     def open(
@@ -113,11 +119,12 @@ class Learner(Commands):
         """Load now what the first prediction and the first label would otherwise wait for."""
         Head(1).learn([[1.0]], ["warm"])
         self.predict(self.backbone.blank().image)
+        self.strictness()  # It builds the close look of the largest classes.
 
     def predict(self, picture: Picture) -> Prediction:
         """Classify one picture. `label` is None when it is unknown."""
         model = self.model
-        return model.predict(model.encoder.features(picture))
+        return model.predict_all([model.encoder.look(picture)])[0]
 
     def teach(self, picture: Picture, label: str) -> Taught:
         """Learn one picture. One that is already there keeps its id, and moves if the label differs."""
@@ -136,11 +143,12 @@ class Learner(Commands):
         step: int | None = None,
         receipt: str | None = None,
         acknowledge: Callable[[Taught], None] | None = None,
+        mark: Point | None = None,
     ) -> tuple[list[Taught], int | None]:
         """Label pictures whose features are known: all of them, or none. A `Reference` follows renames and merges.
 
         `step` is as in `teach_batch`, and `receipt` joins the commit. `acknowledge` gets the first as soon as it is
-        on flash, and must not wait for anything.
+        on flash, and must not wait for anything. `mark` is the place on the first that the label is about.
         """
         taught: list[Taught] = []
         for embedding in embeddings:
@@ -148,7 +156,18 @@ class Learner(Commands):
         with self._state.changing(receipt, acknowledge and (lambda: acknowledge(taught[0]))):
             name = class_name(self.model.follow(label) if isinstance(label, Reference) else label)
             taught, step = self._store([(embedding, name) for embedding in embeddings], kind, step)
+            if mark is not None:
+                self._mark(taught[0].id, mark, is_step=taught[0].previous is not None)
         return taught, step
+
+    def draw_heat(self, embedding: Embedding) -> bytes:
+        """An embedding's preview under today's heat map and boxes, as a JPEG."""
+        model, region = self.model, embedding.region and self.model.region
+        image = decode(embedding.original.preview, FULL_SIZE)
+        if look := model.look_of(embedding):
+            (judged,) = model.judge_all([look], region)
+            image = with_heat(image, judged.heat, judged.prediction.where, region or WHOLE)
+        return encode_jpeg(image, quality=80)
 
     def nearest(self, embedding: Embedding, count: int) -> list[Neighbour]:
         """The stored examples that are most like a picture."""

@@ -33,9 +33,9 @@ class Neighbours:
         """Up to `count` examples most like a picture, shortlisted by random projection and ranked by cosine."""
         model = self._state.model
         width = model.encoder.spec.dimensions
-        if (features := model.features_of(embedding)) is None:
+        if (look := model.look_of(embedding)) is None:
             raise NotFound("That frame is from before the region or the backbone changed. Ask about a newer one.")
-        (query,) = unit_rows(features[:width], width)
+        (query,) = unit_rows(look.features[:width], width)
         with self._searching:
             if self._sketched != model.space:  # The stored features have changed.
                 self._sketched, self._ids, self._sketches = model.space, self._ids[:0], self._sketches[:0]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge_runtime.backbones.choice import Choice, Prepared, require_same, resolve
+from edge_runtime.backbones.embedding import Detail
 from edge_runtime.backbones.encoder import Encoder, Hardware
 from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.errors import BackboneError, BackboneLost
@@ -35,7 +36,7 @@ class StateNetwork:
     def __init__(self, folder: Path, journal: Journal, choice: Choice | None, hardware: Hardware) -> None:
         self._folder, self._journal, self._hardware = folder, journal, hardware
         self._stored, self._first = journal.settings.backbone(), journal.settings.tuning().first_backbone
-        chosen = resolve(choice, self._stored)
+        chosen, self._detail = resolve(choice, self._stored), journal.settings.detail()
         # An adoption is worth keeping even with no examples, until another replaces it.
         holds_examples = not journal.is_empty() or journal.members.all()
         if self._stored and (holds_examples or (self._stored.adopted and not chosen.prior)):
@@ -64,6 +65,13 @@ class StateNetwork:
         other = copy.copy(self)
         other._stored, other._first = chosen.spec, self._first or self.spec
         other._choose(chosen)
+        return other
+
+    def at_detail(self, detail: Detail | None) -> "StateNetwork":
+        """The same state with another detail. It is for the caller to store the change."""
+        other, encoder = copy.copy(self), self.encoder
+        other._detail = detail
+        other.encoder = Encoder(self.spec, self._hardware, other._own_graph, encoder.first, detail)
         return other
 
     def new_head(self, config: HeadConfig) -> AnyHead:
@@ -126,7 +134,7 @@ class StateNetwork:
     def _choose(self, chosen: Prepared) -> None:
         self.spec, self._graph, self._prior = chosen.spec, chosen.graph, chosen.prior
         first = self._first if chosen.spec == self._stored else None
-        self.encoder = Encoder(chosen.spec, self._hardware, self._own_graph, first)
+        self.encoder = Encoder(chosen.spec, self._hardware, self._own_graph, first, self._detail)
 
     def _own_graph(self) -> bytes:
         if not (graph := self._graph or self._copy()):

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from edge_runtime.backbones.embedding import FeatureSpace
 from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.errors import BadInput, StateBusy, StateDamaged
 from edge_runtime.head.classifier import NO_SAMPLE, AnyClassifier
@@ -16,7 +17,9 @@ from edge_runtime.head.config import HeadConfig
 from edge_runtime.head.simultaneous import relative_error
 from edge_runtime.head.summary import Summary
 from edge_runtime.learner.calibration import CalibrationSample
+from edge_runtime.learner.library import PatchLibrary, Shelf
 from edge_runtime.learner.network import StateNetwork
+from edge_runtime.learner.rosters import Rosters
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.lsq.layout import Array
 from edge_runtime.results.status import Verification
@@ -71,7 +74,8 @@ class Replica:
         # A damaged history must not reach the head: it has to lead to the labels that the examples have.
         if self._edition and not journal.bears_out(journal.moves_since(self._edition.position) or []):
             self._edition = None
-        self._sample = self._new_sample()
+        self._sample, self._rosters = self._new_sample(), Rosters(journal)
+        self._library: PatchLibrary | None = None
         self._foreign = _Foreign((), Counter(), Counter(), {})
         self._sitting_out: dict[str, int] | None = None
         self._unsaved = 0
@@ -126,6 +130,8 @@ class Replica:
                 sitting_out=self._sitting_out,
                 classes=journal.settings.classes(),
                 former_names=foreign.former_names,
+                shelf=self._shelf(end, touched),
+                strictness=journal.settings.strictness(),
             )
 
     def could_come_from_examples(self, summary: Summary) -> bool:
@@ -134,7 +140,7 @@ class Replica:
 
     def rebuild(self) -> None:
         """Solve the head again from the whole journal."""
-        self._edition = None
+        self._edition = self._library = None
         self.catch_up()
 
     def audit(self) -> None:
@@ -168,6 +174,14 @@ class Replica:
             error = relative_error(self._head, chain(self._blocks(held), samples), summaries)
         return Verification(error <= _TOLERANCE, error, sum(self._head.counts.values()))
 
+    def _shelf(self, edition: Edition, touched: set[str]) -> Shelf:
+        encoder, journal = self._network.encoder, self._journal
+        space = FeatureSpace(encoder.spec.fingerprint, journal.settings.region(), detail=encoder.detail)
+        if not self._library or self._library.space != space:
+            self._library = PatchLibrary(journal.database.path.parent, encoder, space)
+        names = self._head.classes if self._head.is_calibrated_on_examples else []
+        return Shelf(self._library, self._rosters.draw(names, space, self._cutoffs, edition.contributions, touched))
+
     def _solve(self, edition: Edition) -> None:
         journal, stored = self._journal, self._journal.settings.backbone()
         if stored and stored.fingerprint != edition.fingerprint and not journal.is_empty():
@@ -175,7 +189,7 @@ class Replica:
         journal.check_pages("examples")
         self._sitting_out = None
         self._recipe, self._head = edition.recipe, self._network.new_head(edition.recipe)
-        self._sample, self._classifier = self._new_sample(), None
+        self._sample, self._rosters, self._classifier = self._new_sample(), Rosters(journal), None
         self._cutoffs = journal.selection.cutoffs(edition.window, journal.counts())
         self._learn(journal.selection.held(self._cutoffs))
         self._exchange(edition.contributions, 1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from edge_runtime.learner import restoring
 from edge_runtime.learner.fleet import swap_members
 from edge_runtime.learner.refit.refitter import Refitter
-from edge_runtime.learner.refocus import move_region
+from edge_runtime.learner.refocus import move_detail, move_region
 from edge_runtime.learner.state import State
 from edge_runtime.results.examples import Step
 from edge_runtime.store.changes import Change
@@ -39,12 +39,17 @@ class Undoer:
     def _swap_at_once(self, entry: Entry, receipt: str | None) -> bool:
         """False for a step that takes long, and must not hold up the presses."""
         kind, change = entry.step.kind, entry.change
-        if change.region or change.tuned or change.backup:
+        if change.region or change.detail or change.tuned or change.backup:
             return False
         with self._state.changing(receipt) as journal:
             if kind in ("window", "budget"):
                 journal.steps.flip(entry.step, Change(number=journal.settings.get(kind, int) or 0))
                 journal.settings.set(kind, change.number)
+            elif kind == "strictness":
+                journal.steps.flip(entry.step, Change(strictness=journal.settings.strictness() or 0))
+                journal.settings.set(kind, change.strictness)
+            elif change.marks:
+                journal.steps.flip(entry.step, Change(marks=journal.settings.set_marks(change.marks)))
             elif change.contributions or change.dropped:
                 journal.steps.flip(entry.step, swap_members(self._state, change))
             elif change.spots:
@@ -60,6 +65,10 @@ class Undoer:
 
         if region := entry.change.region:
             move_region(self._state, region, lambda before: record(Change(region=before)))
+        elif detail := entry.change.detail:
+            move_detail(
+                self._state, detail if any(detail) else None, lambda before: record(Change(detail=before or (0, 0)))
+            )
         elif tuned := entry.change.tuned:
             self._refitter.go_to(tuned, lambda before, _: record(Change(tuned=before)))
         elif not is_done:

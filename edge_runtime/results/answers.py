@@ -1,6 +1,9 @@
 """What the model says about pictures and about its own examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+Box = tuple[float, float, float, float]
+"""Left, top, width and height, in fractions of a picture."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +19,42 @@ class Prediction:
     scores: dict[str, float]
     novelty: float
     """About 0 for a typical picture of its best class. Above 1 it is unknown."""
+    where: list[Box] = field(default_factory=list, kw_only=True)
+    """The places that stand out, the oddest first. For a camera's frame they are in fractions of the whole frame."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mapped:
+    """An answer, with the picture under its heat map and boxes."""
+
+    prediction: Prediction
+    jpeg: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Tradeoff:
+    """What each strictness would do to one class and its labelled defects, estimated by leaving examples out."""
+
+    examples: int
+    """The different pictures that its threshold comes from. Near twins count as one."""
+    least_percent: float
+    """The smallest share of rejects that so many can show. A threshold for less is extrapolated."""
+    defects: dict[str, int]
+    """The classes that are this one but for one place, each with how many of its examples were tried."""
+    points: list[tuple[float, float]]
+    """Rejects and escapes, both in percent. Empty with no labelled defect."""
+    enough_defects: bool
+    """Whether there are enough defects for the escapes to mean much."""
+
+
+@dataclass(frozen=True, slots=True)
+class Strictness:
+    """The share of normal pictures that may be called unknown, and what it costs."""
+
+    percent: float
+    is_default: bool
+    classes: dict[str, Tradeoff]
+    """The largest classes that have a close look, and are no defects of another."""
 
 
 @dataclass(frozen=True, slots=True)

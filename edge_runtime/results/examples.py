@@ -6,7 +6,7 @@ from typing import Literal
 LabelKind = Literal["teach", "press", "relabel", "rename", "merge", "remove", "forget"]
 
 
-SettingKind = Literal["region", "window", "budget", "refit", "rollback", "restore"]
+SettingKind = Literal["region", "window", "budget", "strictness", "detail", "mark", "refit", "rollback", "restore"]
 
 
 FleetKind = Literal["fleet merge", "fleet drop", "fleet admit", "fleet leave"]

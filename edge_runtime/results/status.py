@@ -64,6 +64,9 @@ class Status:
     preprocessing: str
     provider: str
     region: Region
+    detail: tuple[int, int] | None
+    """The width and height at which the close look sees pictures, if not the backbone's own."""
+    strictness: float
     recipe: str
     refitting: bool
     window: int | None

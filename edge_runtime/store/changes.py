@@ -2,7 +2,9 @@
 
 from msgspec import Struct
 
+from edge_runtime.backbones.embedding import Detail
 from edge_runtime.backbones.spec import BackboneSpec
+from edge_runtime.head.close.examples import Point
 from edge_runtime.head.config import HeadConfig
 from edge_runtime.region import Region
 from edge_runtime.results.examples import Kind
@@ -33,6 +35,11 @@ class Change(Struct, frozen=True, omit_defaults=True):
     region: Region | None = None
     number: int | None = None
     """The window or the budget, where 0 is off, or the mark of `backup`."""
+    strictness: float | None = None
+    """Where 0 is the default."""
+    detail: Detail | None = None
+    """Where (0, 0) is the backbone's own size."""
+    marks: dict[int, Point | None] = {}
     tuned: Tuned | None = None
     contributions: dict[str, int] = {}
     """For each device of the fleet, its contribution's id, or 0 for none."""

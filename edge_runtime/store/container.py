@@ -1,4 +1,4 @@
-"""The file format of checkpoints and contributions: a JSON header and arrays of floats, under a checksum."""
+"""The file format of checkpoints and contributions: a JSON header and arrays of numbers, under a checksum."""
 
 import math
 import struct
@@ -15,11 +15,16 @@ _PREFIX = struct.Struct("<8sIII")  # magic, format, CRC-32 of all that follows, 
 _Header = TypeVar("_Header")
 
 
-class _Contents(msgspec.Struct, array_like=True):
+class _Contents(msgspec.Struct, array_like=True, omit_defaults=True):
     header: msgspec.Raw
     shapes: dict[str, tuple[int, ...]]
     singles: list[str] = []
-    """The arrays of float32. The others are doubles."""
+    """The arrays of float32."""
+    octets: list[str] = []
+    """The arrays of int8. All others are doubles."""
+
+    def type_of(self, name: str) -> np.dtype[Any]:
+        return np.dtype("<f4" if name in self.singles else "i1" if name in self.octets else "<f8")
 
 
 class OtherFormat(ValueError):
@@ -28,9 +33,14 @@ class OtherFormat(ValueError):
 
 def encode(magic: bytes, version: int, header: object, arrays: Mapping[str, NDArray[Any]]) -> list[bytes | memoryview]:
     """The file's parts, in order. The arrays are not copied."""
-    singles = [name for name, array in arrays.items() if array.dtype == np.float32]
-    text = msgspec.json.encode((header, {name: array.shape for name, array in arrays.items()}, singles))
-    blocks = [np.ascontiguousarray(array, _type(name in singles)).ravel().data for name, array in arrays.items()]
+    contents = _Contents(
+        header=msgspec.Raw(msgspec.json.encode(header)),
+        shapes={name: array.shape for name, array in arrays.items()},
+        singles=[name for name, array in arrays.items() if array.dtype == np.float32],
+        octets=[name for name, array in arrays.items() if array.dtype == np.int8],
+    )
+    text = msgspec.json.encode(contents)
+    blocks = [np.ascontiguousarray(array, contents.type_of(name)).ravel().data for name, array in arrays.items()]
     checksum = zlib.crc32(text)
     for block in blocks:
         checksum = zlib.crc32(block, checksum)
@@ -56,12 +66,8 @@ def decode(
         raise ValueError(f"its header cannot be read: {error}") from error
     rest, arrays = body[length:], {}
     for name, shape in contents.shapes.items():
-        dtype = _type(name in contents.singles)
+        dtype = contents.type_of(name)
         if min(shape, default=0) < 0 or (size := math.prod(shape) * dtype.itemsize) > len(rest):
             raise ValueError("it is shorter than its header says")
         arrays[name], rest = np.frombuffer(rest[:size], dtype).reshape(shape), rest[size:]
     return header, arrays
-
-
-def _type(is_single: bool) -> np.dtype[Any]:
-    return np.dtype("<f4" if is_single else "<f8")

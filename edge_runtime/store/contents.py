@@ -47,6 +47,13 @@ class Contents:
         with self._database.reading() as db:
             return self._features(db, id_, self._settings.space().parameters)
 
+    def as_taught(self, id_: int, space: FeatureSpace) -> Features | None:
+        """The features that an example was taught with, if they are for this region and backbone."""
+        query = f"SELECT features FROM origins JOIN contents USING (id) WHERE id = :id AND {_FITS}"
+        with self._database.reading() as db:
+            row = db.execute(query, {"id": id_, **space.parameters}).fetchone()
+        return np.frombuffer(row[0], "<f4") if row else None
+
     def lacks_stages(self, backbone: str, width: int) -> bool:
         """Whether format 1 stored some of this backbone's features, which are then fewer than `width`."""
         rows = "SELECT backbone, length(features) AS size FROM origins JOIN contents USING (id)"
@@ -83,7 +90,7 @@ class Contents:
     def drop_looks(self, keeping: Sequence[FeatureSpace]) -> None:
         """Delete the features that can be made again, except those for these spaces."""
         kept = " OR ".join(["(backbone = ? AND region IN ('', ?))"] * len(keeping))
-        parameters = [text for space in keeping for text in space.parameters.values()]
+        parameters = [text for space in keeping for text in (space.backbone, region_text(space.region))]
         with self._database.writing() as db:
             db.execute(f"DELETE FROM looks WHERE NOT is_exact AND NOT ({kept})", parameters)
 

@@ -1,7 +1,8 @@
 """What one device gives to a fleet, as a file or a message. It holds numbers and class names, and no picture."""
 
+import io
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import msgspec
@@ -19,6 +20,8 @@ from edge_runtime.store.records import class_name
 _MAGIC, _FORMATS = b"EDGEFLEE", (1, 2)
 
 FORMER_NAMES = 32
+
+_MOST_PIECES = 4096
 
 Device = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}\Z")]
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
@@ -53,10 +56,23 @@ class Facts(msgspec.Struct, frozen=True):
     has_sample: bool = False
     sample: Annotated[list[tuple[str, _Lot]], msgspec.Meta(max_length=SAMPLE)] = []
     """The label and the lot of each sampled example."""
+    detail: Annotated[str, msgspec.Meta(max_length=16)] = ""
+    pieces: Annotated[list[tuple[str, _Lot, bool, _Number]], msgspec.Meta(max_length=_MOST_PIECES)] = []
+    """The label, the lot, whether it is marked and the length of each piece of the close look."""
 
     def brief(self) -> "Facts":
-        """A copy without the verdicts, the revisions heard and the sample, as the list of members keeps it."""
-        return msgspec.structs.replace(self, verdicts={}, heard={}, sample=[])
+        """A copy with no verdicts, revisions heard, sample or pieces, as the list of members keeps it."""
+        return msgspec.structs.replace(self, verdicts={}, heard={}, sample=[], pieces=[])
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """A part of one class's close look: the encoded patches of one example, or with no lot the sums of many."""
+
+    label: str
+    lot: bytes
+    is_marked: bool
+    data: bytes
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -67,6 +83,7 @@ class Contribution:
     summary: Summary
     rows: NDArray[np.float32]
     """The features of the sample."""
+    pieces: list[Piece] = field(default_factory=list)
 
     @property
     def labels(self) -> list[str]:
@@ -82,7 +99,11 @@ class Contribution:
         """The contribution as bytes under a checksum, with only the upper triangle of its summary."""
         root = self.summary.root
         arrays: dict[str, NDArray[Any]] = {"root": root[_upper(*root.shape)], "rows": self.rows}
-        return b"".join(container.encode(_MAGIC, _FORMATS[-1], self.facts, arrays))
+        arrays["pieces"] = np.frombuffer(b"".join(each.data for each in self.pieces), np.int8)
+        listed = [(each.label, each.lot, each.is_marked, len(each.data)) for each in self.pieces]
+        return b"".join(
+            container.encode(_MAGIC, _FORMATS[-1], msgspec.structs.replace(self.facts, pieces=listed), arrays)
+        )
 
     @classmethod
     def decode(cls, data: bytes) -> "Contribution":
@@ -104,13 +125,23 @@ class Contribution:
                 raise ValueError("it holds NaN or huge numbers")
             if any(class_name(name) != name for name in facts.counts):
                 raise ValueError("one of its classes has no proper name")
+            pieces = _pieces(facts, arrays.get("pieces", np.zeros(0)).tobytes())
         except container.OtherFormat as error:
             raise BadInput("This fleet contribution is from a newer edge-runtime. Upgrade to merge it.") from error
         except ValueError as error:
             raise BadInput(f"This is no whole fleet contribution: {error}. Export it again.") from error
         root = np.zeros((height, width))
         root[_upper(height, width)] = packed
-        return cls(facts, Summary(rest, root), rows.astype(np.float32, copy=False))
+        return cls(facts, Summary(rest, root), rows.astype(np.float32, copy=False), pieces)
+
+
+def _pieces(facts: Facts, data: bytes) -> list[Piece]:
+    if sum(size for *_, size in facts.pieces) != len(data) or any(
+        not facts.counts.get(each[0]) for each in facts.pieces
+    ):
+        raise ValueError("its patches do not fit its header")
+    stream = io.BytesIO(data)
+    return [Piece(label, lot, is_marked, stream.read(size)) for label, lot, is_marked, size in facts.pieces]
 
 
 def _upper(height: int, width: int) -> NDArray[np.bool_]:

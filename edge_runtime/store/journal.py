@@ -3,10 +3,12 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from edge_runtime.backbones.embedding import Embedding, Features, FeatureSpace
+from edge_runtime.backbones.embedding import Embedding, FeatureSpace, Look
 from edge_runtime.errors import StorageError
+from edge_runtime.head.close.examples import PatchExample
 from edge_runtime.head.config import STANDARD
 from edge_runtime.results.examples import Example, Kind, Taught
 from edge_runtime.results.words import count
@@ -16,6 +18,8 @@ from edge_runtime.store.contents import Contents
 from edge_runtime.store.database import Database
 from edge_runtime.store.folder import JOURNAL
 from edge_runtime.store.members import Members
+from edge_runtime.store.patches import PatchStore, encode_grid
+from edge_runtime.store.patches import decode as decode_patches
 from edge_runtime.store.pictures import Pictures
 from edge_runtime.store.records import Edition, Move, Position, no_example
 from edge_runtime.store.selection import Selection
@@ -32,6 +36,7 @@ class Journal:
         self.database = database = Database(folder / JOURNAL, writable=writable)
         self.settings, self.pictures, self.steps = StoredSettings(database), Pictures(database), Steps(database)
         self.contents = Contents(database, self.settings, self.pictures)
+        self.patches = PatchStore(database)
         self.selection, self.members = Selection(database), Members(database, self.settings)
 
     def close(self) -> None:
@@ -64,15 +69,21 @@ class Journal:
     def refocus(self, before: FeatureSpace) -> None:
         """Work out which examples count, and drop the features that are no longer needed.
 
-        Call it after a new region or backbone is set, and the examples have been looked at with it.
+        Call it after a new region, detail or backbone is set, and the examples have been looked at with it.
         """
         with self.database.writing() as db:
             now = self.settings.space()
-            self.contents.drop_looks(keeping=[before, now])
+            self.drop_looks(keeping=[before, now])
             self.contents.settle()
             if before.region != now.region and self.database.value("SELECT 1 FROM examples WHERE camera"):
                 # A gap in the numbers tells every earlier head that no replay leads here.
                 db.execute("INSERT INTO changes (number, example) VALUES (?, 0)", [self.position().number + 2])
+
+    def drop_looks(self, keeping: Sequence[FeatureSpace]) -> None:
+        """Delete the features and patches that can be made again, except those for these spaces."""
+        with self.database.writing():
+            self.contents.drop_looks(keeping)
+            self.patches.drop(keeping)
 
     def frames(self) -> int:
         """How many of the examples that count came from the camera."""
@@ -104,30 +115,38 @@ class Journal:
         """The label of each example, or None for one that only an undo or a redo could bring back."""
         return {id_: self.database.row("SELECT label FROM examples WHERE id = ?", id_, no_example)[0] for id_ in ids}
 
-    def recall(self, digest: bytes) -> Features | None:
-        """The features of a file, if it is an example."""
+    def recall(self, digest: bytes) -> Look | None:
+        """The features and patches of a file, if it is an example."""
         known = "SELECT id FROM examples WHERE digest = ? AND NOT camera AND +label NOT NULL AND id NOT IN sitting_out"
         with self.database.reading():
-            return self.contents.all_features(id_) if (id_ := self.database.value(known, digest)) else None
+            if not (id_ := self.database.value(known, digest)):
+                return None
+            data = self.patches.read(id_, self.settings.space())
+            with suppress(ValueError):
+                example = decode_patches(data) if data != b"" else None
+                return Look(
+                    self.contents.all_features(id_), example.grid if isinstance(example, PatchExample) else None
+                )
+        return None
 
     def teach(
         self,
         lessons: Iterable[tuple[Embedding, str]],
         kind: Kind,
         step: int | None = None,
-        looks: Mapping[Embedding, Features | None] | None = None,
+        looks: Mapping[Embedding, Look | None] | None = None,
     ) -> tuple[list[Taught], int | None]:
         """Add or move pictures, as part of `step` if that can still be undone. Also returns the step.
 
-        `looks` has today's features for the embeddings from before a change of region or backbone, where it can.
+        `looks` has today's look at the embeddings from before a change of region, detail or backbone, where it can.
         """
         taught, moves = [], []
         with self.database.writing() as db:
             space = self.settings.space()
             for embedding, label in lessons:
                 id_, previous = _known(db, embedding, space) or (self._insert(db, embedding, label), None)
-                if previous is None and not space.gave(embedding):
-                    self._add_look(db, id_, space, (looks or {}).get(embedding))
+                if previous is None:
+                    self._add_look(db, id_, space, embedding, (looks or {}).get(embedding))
                 taught.append(Taught(id_, label, previous))
                 if previous != label:
                     moves.append(Move(id_, previous, label))
@@ -250,6 +269,7 @@ class Journal:
                 raise self.database.damaged("the layout of its tables has changed")
             self.settings.check()
             self.contents.check()
+            self.patches.check()
             self.members.check()
             self.steps.check(self.settings.classes().bearers)
             self.counts()
@@ -268,6 +288,7 @@ class Journal:
 
     def _insert(self, db: sqlite3.Connection, embedding: Embedding, label: str) -> int:
         size = len(embedding.original.picture().jpeg) + embedding.features.nbytes
+        size += 0 if embedding.patches is None else embedding.patches.nbytes
         if not self.has_room(size):  # This step ends the chance to redo, so what was kept for that can go now.
             self.steps.drop_undone()
             self.purge_examples()
@@ -278,14 +299,22 @@ class Journal:
         self.contents.insert(id_, embedding)
         return id_
 
-    def _add_look(self, db: sqlite3.Connection, id_: int, space: FeatureSpace, features: Features | None) -> None:
-        if features is None:
-            db.execute("INSERT INTO sitting_out VALUES (?)", [id_])
-        else:
-            self.contents.add_looks(space, [(id_, features)])
+    def _add_look(
+        self, db: sqlite3.Connection, id_: int, space: FeatureSpace, embedding: Embedding, look: Look | None
+    ) -> None:
+        """What a new example needs for today's space, beside its own features."""
+        is_exact = space.gave(embedding) and embedding.detail == space.detail
+        patches = embedding.patches if is_exact else look.patches if look else None
+        self.patches.add(space, [(id_, encode_grid(patches))], is_exact=is_exact)
+        if not space.gave(embedding):
+            if look:
+                self.contents.add_looks(space, [(id_, look.features)])
+            else:
+                db.execute("INSERT INTO sitting_out VALUES (?)", [id_])
 
     def _erase(self, db: sqlite3.Connection, ids: Sequence[int]) -> None:
         traces.erase_examples(db, ids)
+        self.settings.set_marks(dict.fromkeys(ids))
         self.pictures.note_removal()
 
     def _apply(self, db: sqlite3.Connection, step: int | None, moves: Sequence[Move]) -> None:

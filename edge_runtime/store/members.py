@@ -1,5 +1,6 @@
 """What a state keeps of its fleet: its own place in it, and the latest contribution of each other device."""
 
+import dataclasses
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
@@ -145,12 +146,18 @@ class Members:
             rows = db.execute("SELECT lot, contribution, place FROM sampled WHERE label = ? ORDER BY lot", [name])
             return list(islice((row for row in rows if row[1] in contributions), count))
 
-    def put(self, contribution: Contribution, data: bytes) -> int:
-        """Store a contribution as its device's latest. Returns the id of the one that it replaces, or 0."""
+    def put(self, contribution: Contribution) -> int:
+        """Store a contribution as its device's latest. Returns the id of the one that it replaces, or 0.
+
+        Its pieces get rows of their own, since each class's are read alone.
+        """
+        data, detail = dataclasses.replace(contribution, pieces=[]).encode(), contribution.facts.detail
         with self._database.writing() as db:
             id_ = db.execute("INSERT INTO contributions (data) VALUES (?)", [data]).lastrowid or 0
             rows = ((label, lot, id_, place) for place, (label, lot) in enumerate(contribution.facts.sample))
             db.executemany("INSERT INTO sampled VALUES (?, ?, ?, ?)", rows)
+            pieces = ((id_, detail, each.label, each.lot, each.is_marked, each.data) for each in contribution.pieces)
+            db.executemany("INSERT INTO shared_patches VALUES (NULL, ?, ?, ?, ?, ?, ?)", pieces)
             return self._assign(contribution.facts.device, id_, contribution.facts)
 
     def put_back(self, device: str, id_: int) -> int:
@@ -167,7 +174,8 @@ class Members:
         with self._database.writing() as db:
             needed = "SELECT contribution FROM members UNION SELECT value FROM json_each(?)"
             if db.execute(f"DELETE FROM contributions WHERE id NOT IN ({needed})", [json.dumps([*keeping])]).rowcount:
-                db.execute("DELETE FROM sampled WHERE contribution NOT IN (SELECT id FROM contributions)")
+                for table in ("sampled", "shared_patches"):
+                    db.execute(f"DELETE FROM {table} WHERE contribution NOT IN (SELECT id FROM contributions)")
 
     def check(self) -> None:
         """Raise StateDamaged unless the members' facts and the list of samples agree with the stored contributions."""

@@ -94,6 +94,10 @@ class Pictures:
             raise self._database.damaged(f"the picture of example {id_} is missing or fails its checksum")
         return picture
 
+    def is_frame(self, id_: int) -> bool:
+        """Whether an example is a camera's whole frame, of which only the region counts."""
+        return bool(self._database.value("SELECT region != '' FROM origins WHERE id = ?", id_))
+
     def files(self) -> list[PictureFile]:
         """The pictures that are kept as files, oldest first."""
         with self._database.reading() as db:

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from edge_runtime.backbones.embedding import region_text
 from edge_runtime.errors import BadInput, StorageError
 from edge_runtime.files import make_shared_folder, sync_folder
 from edge_runtime.inputs.originals import StoredPicture
-from edge_runtime.store.contribution import Contribution
+from edge_runtime.store import patches
+from edge_runtime.store.contribution import Contribution, Piece
 from edge_runtime.store.folder import CHECKPOINT, DAMAGED, JOURNAL, PICTURES, SALVAGE, TALLY, scratch_folder, unused
 from edge_runtime.store.journal import Journal
 from edge_runtime.store.pictures import file_name
@@ -75,9 +76,13 @@ def _copy(folder: Path, journal: Journal, found: Salvage) -> None:
     with closing(sqlite3.connect(uri, uri=True)) as old, journal.database.writing() as new:
         old.execute("PRAGMA writable_schema = ON")  # So that SQLite reads a file that was cut short.
         found.lost_settings = _copy_settings(old, journal)
-        for (data,) in _readable(old, "SELECT data FROM members JOIN contributions ON id = contribution"):
+        for id_, data in _readable(old, "SELECT id, data FROM members JOIN contributions ON id = contribution"):
             with suppress(BadInput, AttributeError, TypeError):  # Its device can send it again.
-                journal.members.put(Contribution.decode(data), data)
+                rows = _readable(
+                    old, "SELECT label, lot, is_marked, data FROM shared_patches WHERE contribution = ?", id_
+                )
+                pieces = [Piece(*row) for row in rows if patches.is_whole(row[-1])]
+                journal.members.put(replace(Contribution.decode(data), pieces=pieces))
         bounds = ("SELECT max(id) FROM examples", "SELECT seq FROM sqlite_sequence WHERE name = 'examples'")
         last = max((row[0] or 0 for query in bounds for row in _readable(old, query)), default=0)
         has_origins = any(_readable(old, "SELECT 1 FROM sqlite_master WHERE name = 'origins'"))
@@ -134,6 +139,8 @@ def _copy_example(
         new.executemany(
             "REPLACE INTO looks VALUES (?, ?, ?, ?, ?, ?)", [each for each in looks if is_intact(*each[4:])]
         )
+        grids = (row for row in _readable(old, "SELECT * FROM patches WHERE id = ?", id_) if patches.is_whole(row[-1]))
+        new.executemany("REPLACE INTO patches VALUES (?, ?, ?, ?, ?, ?)", grids)
     found.kept += 1
 
 

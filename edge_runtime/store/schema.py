@@ -81,6 +81,19 @@ CREATE {kind} TABLE looks (
     checksum INTEGER NOT NULL, features BLOB NOT NULL, UNIQUE (id, backbone, region)
 );
 
+-- For the close look, as `patches.encode` writes them. No bytes mean that the backbone or the picture allows none.
+CREATE {kind} TABLE patches (
+    id INTEGER NOT NULL, backbone TEXT NOT NULL, region TEXT NOT NULL, detail TEXT NOT NULL, is_exact INTEGER NOT NULL,
+    data BLOB NOT NULL, UNIQUE (id, backbone, region, detail)
+);
+
+-- The patches that contributions bring: of one example with its lot, or with no lot the sums of a class's others.
+CREATE {kind} TABLE shared_patches (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, contribution INTEGER NOT NULL, detail TEXT NOT NULL, label TEXT NOT NULL,
+    lot BLOB NOT NULL, is_marked INTEGER NOT NULL, data BLOB NOT NULL
+);
+CREATE INDEX shared_patches_by_label ON shared_patches (label, detail, contribution, lot, is_marked);
+
 -- The examples with no features for today's backbone and region.
 CREATE {kind} TABLE sitting_out (id INTEGER PRIMARY KEY);
 

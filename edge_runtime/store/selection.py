@@ -56,6 +56,14 @@ class Selection:
         with self._database.reading() as db:
             return db.execute(f"{query} ORDER BY digest LIMIT ?", [name, cutoffs.get(name, 0), count]).fetchall()
 
+    def lots(self, ids: Iterable[int]) -> list[tuple[bytes, int, str]]:
+        """The lot, the id and the label of each of these examples that counts."""
+        chosen = f"id IN (SELECT value FROM json_each(?)) AND +label NOT NULL AND {_COUNTS}"
+        with self._database.reading() as db:
+            return db.execute(
+                f"SELECT digest, id, label FROM examples WHERE {chosen}", [json.dumps(list(ids))]
+            ).fetchall()
+
     def sample(self, counts: Mapping[str, int], total: int, cutoffs: Cutoffs) -> dict[int, str]:
         """Draw about `total` examples by lot, as evenly over the classes as they allow. Returns their labels by id."""
         shares = quotas(counts, total).items()

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from edge_runtime.backbones.embedding import FeatureSpace
+from edge_runtime.backbones.embedding import Detail, FeatureSpace
 from edge_runtime.backbones.spec import BackboneSpec
+from edge_runtime.head.close.examples import Point
 from edge_runtime.head.config import STANDARD, HeadConfig
 from edge_runtime.region import WHOLE, Region
 from edge_runtime.store.changes import Former
@@ -33,6 +34,15 @@ class Tuning(msgspec.Struct, frozen=True):
     """The number of the latest change, and the count of examples, at the latest refit."""
 
 
+class _Size(NamedTuple):
+    width: int
+    height: int
+
+
+class _Marks(msgspec.Struct, frozen=True):
+    points: dict[int, Point]
+
+
 class StoredSettings:
     """Reads and writes the settings in the journal."""
 
@@ -52,8 +62,10 @@ class StoredSettings:
                 raise self._database.damaged(error) from None
         if text is None:
             return None
-        # These two are read after every label, and work out much that is worth keeping.
-        decode: Callable[..., _Setting] = _decode_cached if name in ("classes", "backbone") else msgspec.json.decode
+        # These are read after every label, and work out much that is worth keeping.
+        decode: Callable[..., _Setting] = (
+            _decode_cached if name in ("classes", "backbone", "marks") else msgspec.json.decode
+        )
         return decode(text, type=kind)
 
     def set(self, name: str, value: object) -> None:
@@ -84,7 +96,27 @@ class StoredSettings:
     def space(self) -> FeatureSpace:
         """Today's backbone and region, which the examples' features must be for."""
         backbone = self.backbone()
-        return FeatureSpace(backbone.fingerprint if backbone else "", self.region())
+        return FeatureSpace(backbone.fingerprint if backbone else "", self.region(), detail=self.detail())
+
+    def detail(self) -> Detail | None:
+        """The size at which the close look sees pictures, or None for the backbone's own."""
+        width, height = self.get("detail", _Size) or (0, 0)
+        return (width, height) if width else None
+
+    def strictness(self) -> float | None:
+        """The percentage of normal pictures that may be called unknown, if one was chosen."""
+        return self.get("strictness", float) or None
+
+    def marks(self) -> Mapping[int, Point]:
+        """The place that each marked example's label is about, in fractions of its whole picture."""
+        return (self.get("marks", _Marks) or _Marks({})).points
+
+    def set_marks(self, changed: Mapping[int, Point | None]) -> dict[int, Point | None]:
+        """Set marks, or with None remove them. Returns those that these examples had before."""
+        before = self.marks()
+        if (after := {id_: point for id_, point in {**before, **changed}.items() if point}) != before:
+            self.set("marks", _Marks(after))
+        return {id_: before.get(id_) for id_ in changed}
 
     def classes(self) -> Classes:
         """Every class that the state has had, with what is wired to them."""

@@ -237,7 +237,11 @@ def _mark_of(backup: Path) -> int | None:
 
 def _description(kind: Kind, words: str, examples: int, classes: dict[str, int], previous: dict[str, int]) -> str:
     """Such as "a teach of 3 examples as 'ok' (2) and 'rust' (1)"."""
-    noun = f"change of {kind}" if kind in ("region", "window", "budget") else kind.replace("remove", "removal")
+    noun = (
+        f"change of {kind}"
+        if kind in ("region", "window", "budget", "strictness", "detail")
+        else kind.replace("remove", "removal")
+    )
     if kind in ("teach", "press", "relabel"):
         origin = f", moved from {_listed(previous, examples)}" if previous else ""
         return f"a {noun} of {count(examples, 'example')} as {_listed(classes, examples)}{origin}"

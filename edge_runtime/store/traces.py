@@ -58,7 +58,15 @@ def erase_examples(db: sqlite3.Connection, ids: Sequence[int]) -> None:
     Their moves stay for a head to follow, but leave their steps. The files of their pictures are the caller's.
     """
     listed = [json.dumps(ids)]
-    for table in _tables(db) & {"examples", "contents", "origins", "looks", "sitting_out", "former_features"}:
+    for table in _tables(db) & {
+        "examples",
+        "contents",
+        "origins",
+        "looks",
+        "patches",
+        "sitting_out",
+        "former_features",
+    }:
         db.execute(f"DELETE FROM {table} WHERE id IN {_LISTED}", listed)
     db.execute(f"UPDATE changes SET command = NULL WHERE command NOT NULL AND example IN {_LISTED}", listed)
 
@@ -74,6 +82,8 @@ def erase(db: sqlite3.Connection, erasure: Erasure) -> None:
     for id_ in _stale_contributions(db, erasure.contributions):
         db.execute("DELETE FROM members WHERE contribution = ?", [id_])
         db.execute("DELETE FROM contributions WHERE id = ?", [id_])
+        if "shared_patches" in _tables(db):
+            db.execute("DELETE FROM shared_patches WHERE contribution = ?", [id_])
 
 
 def _stale_contributions(db: sqlite3.Connection, revisions: Mapping[str, int]) -> list[int]:

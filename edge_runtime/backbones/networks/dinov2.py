@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from edge_runtime.backbones.networks.graph import Graph, Tensor
+from edge_runtime.backbones.networks.graph import Graph, Tensor, Written
 
 _LAYERS, _HEADS, _WIDTH, _PATCH = 12, 6, 384, 14
 _EPSILON = 1e-6
 
 
-def write(graph: Graph) -> tuple[str, list[str]]:
-    """Add the network to `graph`, and return the names of its features and of its earlier stages."""
+def write(graph: Graph) -> Written:
+    """Add the network to `graph`, and return its outputs."""
     x, layers = _tokens(graph), []
     for layer in range(_LAYERS):
         name = f"encoder.layer.{layer}"
@@ -19,7 +19,11 @@ def write(graph: Graph) -> tuple[str, list[str]]:
         x = graph.op("Add", x, _attention(graph, x, name, int8=graph.int8 and layer > 0))
         x = graph.op("Add", x, _perceptron(graph, x, name))
         layers.append(x)
-    return graph.op("Concat", *_pooled(graph, x), axis=1), [*_pooled(graph, layers[8]), _pooled(graph, layers[10])[0]]
+    stages = [*_pooled(graph, layers[8]), _pooled(graph, layers[10])[0]]
+    # The last layer's tokens say less about their own place than these do.
+    middle = [graph.op("LayerNormalization", layers[layer], np.ones(_WIDTH)) for layer in (5, 7, 9, 10)]
+    tokens = graph.op("Sum", *middle), [1 + (graph.side // _PATCH) ** 2, _WIDTH]
+    return graph.op("Concat", *_pooled(graph, x), axis=1), stages, [tokens]
 
 
 def _pooled(graph: Graph, x: str) -> list[str]:

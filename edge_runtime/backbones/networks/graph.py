@@ -10,6 +10,11 @@ from onnx import TensorProto, helper, numpy_helper
 
 Tensor = NDArray[Any]
 Weights = Mapping[str, Tensor]
+Shape = list[int]
+"""Of one picture's output."""
+
+Written = tuple[str, list[str], list[tuple[str, Shape]]]
+"""The names of a network's features and of its earlier stages, and its feature maps."""
 
 
 class Graph:
@@ -80,12 +85,12 @@ class Graph:
         """Give a value a second, chosen name."""
         self.nodes.append(helper.make_node("Identity", [x], [name]))
 
-    def model(self, outputs: Mapping[str, tuple[str, int]]) -> onnx.ModelProto:
-        """Finish the graph as an ONNX model. `outputs` gives each name its value and its width."""
+    def model(self, outputs: Mapping[str, tuple[str, Shape]]) -> onnx.ModelProto:
+        """Finish the graph as an ONNX model. `outputs` gives each name its value and its shape."""
         results = []
-        for name, (value, width) in outputs.items():
+        for name, (value, shape) in outputs.items():
             self.name(value, name)
-            results.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, ["N", width]))
+            results.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, ["N", *shape]))
         source = helper.make_tensor_value_info(self.input, TensorProto.FLOAT, ["N", 3, self.side, self.side])
         graph = helper.make_graph(self.nodes, "backbone", [source], results, self.constants)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)

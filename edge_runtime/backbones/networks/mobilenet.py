@@ -2,20 +2,20 @@
 
 from itertools import count, takewhile
 
-from edge_runtime.backbones.networks.graph import Graph
+from edge_runtime.backbones.networks.graph import Graph, Written
 
 # Each stage's stride and activation. Everything else shows in the weights.
 _STAGES = ((1, "Relu"), (2, "Relu"), (2, "Relu"), (2, "HardSwish"), (1, "HardSwish"), (2, "HardSwish"))
 
 
-def write(graph: Graph) -> tuple[str, list[str]]:
-    """Add the network to `graph`, and return the names of its features and of its earlier stages."""
+def write(graph: Graph) -> Written:
+    """Add the network to `graph`, and return its outputs."""
     x = graph.op("HardSwish", graph.conv(graph.input, "conv_stem", "bn1", stride=2))
-    stages = []
+    stages, blocks = [], {}
     for stage, (stride, activation) in enumerate(_STAGES):
         names = (f"blocks.{stage}.{index}" for index in count())
         for index, name in enumerate(takewhile(lambda name: f"{name}.conv_dw.weight" in graph.weights, names)):
-            x = _block(graph, x, name, 1 if index else stride, activation)
+            x = blocks[name] = _block(graph, x, name, 1 if index else stride, activation)
         stages.append(x)
     x = graph.op("HardSwish", graph.conv(x, "blocks.6.0.conv", "blocks.6.0.bn1"))
     last = graph.op("Flatten", graph.op("HardSwish", graph.conv(graph.op("GlobalAveragePool", x), "conv_head")))
@@ -24,7 +24,9 @@ def write(graph: Graph) -> tuple[str, list[str]]:
     # For a refit: the means of the other stages, and how strongly each channel varies over the picture.
     means = [graph.pooled(stages[stage]) for stage in (1, 3, 5)]
     strengths = [graph.op("Sqrt", graph.pooled(graph.op("Mul", stage, stage))) for stage in stages[1:]]
-    return graph.unit(graph.op("Concat", *parts, axis=1)), means + strengths
+    # Earlier maps react to grain and noise as much as to defects.
+    maps = [(stages[4], [112, *[graph.side // 16] * 2]), (blocks["blocks.5.0"], [160, *[graph.side // 32] * 2])]
+    return graph.unit(graph.op("Concat", *parts, axis=1)), means + strengths, maps
 
 
 def _block(graph: Graph, x: str, name: str, stride: int, activation: str) -> str:

@@ -1,10 +1,10 @@
 """ResNet-18, up to its pooled features."""
 
-from edge_runtime.backbones.networks.graph import Graph
+from edge_runtime.backbones.networks.graph import Graph, Written
 
 
-def write(graph: Graph) -> tuple[str, list[str]]:
-    """Add the network to `graph`, and return the names of its features and of its earlier stages."""
+def write(graph: Graph) -> Written:
+    """Add the network to `graph`, and return its outputs."""
     x = graph.op("Relu", graph.conv(graph.input, "conv1", "bn1", stride=2))
     x = graph.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     blocks = {}
@@ -15,4 +15,6 @@ def write(graph: Graph) -> tuple[str, list[str]]:
         if halves:
             x = graph.conv(x, f"{name}.downsample.0", f"{name}.downsample.1", stride=2)
         x = blocks[name] = graph.op("Relu", graph.op("Add", y, x))
-    return graph.pooled(x), [graph.pooled(blocks[name]) for name in ("layer2.1", "layer3.1")]
+    second, third = blocks["layer2.1"], blocks["layer3.1"]
+    maps = [(second, [128, *[graph.side // 8] * 2]), (third, [256, *[graph.side // 16] * 2])]
+    return graph.pooled(x), [graph.pooled(second), graph.pooled(third)], maps

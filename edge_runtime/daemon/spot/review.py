@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_runtime.backbones.embedding import FeatureSpace
+from edge_runtime.backbones.embedding import FeatureSpace, Look
 from edge_runtime.daemon.spot.modes.decider import Subject
 from edge_runtime.head import Prediction
 from edge_runtime.head.examples import unit_rows
@@ -115,7 +115,8 @@ class ReviewQueue:
             self._seeing, self._groups, self._dismissed = model.space, [], []
         self._groups = [group for group in self._groups if not group.subjects[0].example]
         stale = [place for place, group in enumerate(self._groups) if group.judged_by is not model.edition][:most]
-        answers = model.predict_all([self._groups[place].subjects[0].features for place in stale])
+        firsts = [self._groups[place].subjects[0] for place in stale]
+        answers = model.predict_all([Look(each.features, each.embedding.patches) for each in firsts])
         for place, answer in zip(stale, answers, strict=True):
             value = worth(answer, model.readout.counts)
             self._groups[place] = replace(self._groups[place], prediction=answer, worth=value, judged_by=model.edition)

@@ -95,7 +95,7 @@ class Spot:
         subject, model = self.embed(picture), self.learner.model
         while not model.space.gave(subject.embedding):  # A refit has just moved to another backbone.
             subject, model = self.embed(picture), self.learner.model
-        prediction = model.predict(subject.features)
+        prediction = model.predict(subject.features, subject.embedding.patches)
         self.recent.add(subject, prediction, model.classes, is_news=True)
         self.notice(subject, prediction, model, is_look=True)
         return subject, prediction

@@ -17,7 +17,7 @@ from edge_runtime.backbones.choice import Choice, Prepared, resolve
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StateBusy, StorageError
 from edge_runtime.files import sync_folder
 from edge_runtime.learner.network import StateNetwork
-from edge_runtime.learner.refit.job import SPOOL, TOO_FEW, Job, Outcome, has_enough, spooled
+from edge_runtime.learner.refit.job import PATCHES, SPOOL, TOO_FEW, Job, Outcome, has_enough, spooled
 from edge_runtime.learner.refocus import SecondLook, second_look
 from edge_runtime.learner.state import State
 from edge_runtime.results.examples import Kind
@@ -29,7 +29,7 @@ from edge_runtime.store.settings import Tuning
 # One is due after this many changes, or half as many as there were examples at the last.
 _LEAST_CHANGES = 100
 
-_BLOCK = 256
+_BLOCK = 64
 
 Record = Callable[[Tuned, Tuned], None]
 """Gets the model before a swap and the one after, within its commit."""
@@ -209,7 +209,10 @@ class Refitter:
                 self._require_valid()
                 features = list(spooled(self._scratch / SPOOL, outcome.spooled).items())
             for start in range(0, len(features), _BLOCK):  # In pieces, so that presses go on meanwhile.
-                look.add(features[start : start + _BLOCK])
+                block = features[start : start + _BLOCK]
+                with state.locked():
+                    self._require_valid()
+                    look.add(block, ((id_, (self._scratch / PATCHES.format(id_)).read_bytes()) for id_, _ in block))
             look.prepare()
             self._commit(outcome, network, goal, record, look)
 

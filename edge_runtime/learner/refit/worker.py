@@ -16,10 +16,12 @@ from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.head.config import STANDARD, HeadConfig
 from edge_runtime.learner.network import StateNetwork
 from edge_runtime.learner.refit.choice import Contest
-from edge_runtime.learner.refit.job import SPOOL, TOO_FEW, Job, Outcome, spooled
+from edge_runtime.learner.refit.job import PATCHES, SPOOL, TOO_FEW, Job, Outcome, spooled
 from edge_runtime.learner.replay import Replica, blocks
+from edge_runtime.learner.stored_looks import look_again
 from edge_runtime.store.folder import CHECKPOINT, REFIT
 from edge_runtime.store.journal import Journal
+from edge_runtime.store.patches import encode_grid
 
 _CHECKED = 8192
 
@@ -75,13 +77,13 @@ def _contest(journal: Journal, network: StateNetwork) -> Contest | None:
 
 
 def _spool(journal: Journal, network: StateNetwork, path: Path) -> list[int]:
-    """Write the features that the new backbone has not given yet. Returns their examples."""
+    """Write the features and patches that the new backbone has not given yet. Returns their examples."""
     space, ids = journal.settings.space(), []
     with path.open("wb") as file:
-        for id_, is_frame in journal.contents.unseen(space).items():
-            features = network.encoder.stored_features(journal.pictures.read(id_), space.region if is_frame else None)
-            if features is not None:
-                file.write(features.tobytes())
+        for id_ in journal.contents.unseen(space):
+            if look := look_again(journal, network.encoder, space, id_)():
+                file.write(look.features.tobytes())
+                path.with_name(PATCHES.format(id_)).write_bytes(encode_grid(look.patches))
                 ids.append(id_)
     return ids
 

@@ -1,0 +1,162 @@
+"""Joins the head's answer about a whole picture with the close look at its patches."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from numpy.typing import ArrayLike
+
+from edge_runtime.head.classifier import Classifier, Scored
+from edge_runtime.head.close.anchors import Anchors
+from edge_runtime.head.close.boxes import boxes
+from edge_runtime.head.close.check import ClassCheck, Finding
+from edge_runtime.head.close.kin import Kinship
+from edge_runtime.head.close.model import Floats, Grid
+from edge_runtime.head.readout import NO_ANSWER, is_tied
+from edge_runtime.limits import STRICTNESS
+from edge_runtime.results.answers import Prediction
+
+# The parts of the allowed rejects that go to each check, for a varied class and for a uniform one. They add up to
+# more than 1, since both checks often reject the same picture.
+_WHOLE_PART, _CLOSE_PART = (0.9, 0.15), (0.3, 0.92)
+
+# Below 1, the check that suits a class less counts this many times less. So the other one ranks its pictures.
+_DAMPING = 6
+
+# The cosine from which a place is named after a labelled defect.
+_LIKE = 0.35
+
+# The head keeps calling a clean-looking picture a defect only at such odds.
+_ODDS = 3
+
+
+class Library(Protocol):
+    """Where a judge gets the patches of the examples from."""
+
+    def check(self, name: str, rivals: Sequence[str]) -> ClassCheck | None:
+        """A class's check, or None if none of its examples has patches."""
+
+    def grid(self, id_: int) -> Grid | None:
+        """The patches of an example of the head's sample, if it has any."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Judgement:
+    """An answer, with the heat map behind it."""
+
+    prediction: Prediction
+    heat: Floats | None = None
+    """Rows × columns over the picture. A place above 1 stands out."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Reading:
+    """A picture, taken as one class."""
+
+    name: str
+    confidence: float
+    novelty: float
+    finding: Finding | None
+    is_flaw: bool = False
+    """The finding is by the class that this one is a defect of."""
+
+
+class Judge:
+    """The whole way from features and patches to an answer. Its answers never change, so any thread may use it."""
+
+    def __init__(self, classifier: Classifier, library: Library, strictness: float | None) -> None:
+        """`strictness` is in percent. Once it is set, not even differences as small as noise are passed over."""
+        self._classifier, self._library, self._allow_noise = classifier, library, strictness is None
+        self.share = (strictness or STRICTNESS) / 100
+        self.kinship, self._anchors = Kinship(classifier.readout), Anchors(classifier.sample, library.grid)
+        self._columns = {name: column for column, name in enumerate(classifier.readout.classes)}
+
+    def check(self, name: str) -> ClassCheck | None:
+        """A class's check, with what its defects have taught it."""
+        return self._library.check(name, self.kinship.rivals(name))
+
+    def host_of(self, name: str) -> str | None:
+        """The class that this one is a defect of, if any."""
+        checks = ((host, self.check(host)) for host in self.kinship.hosts(name))
+        return next((host for host, each in checks if each and each.defects and name in each.defects.classes), None)
+
+    def close_share(self, name: str) -> float:
+        """The share of a class's own pictures that its close look may reject."""
+        return self.share * self._mixed(_CLOSE_PART, name)
+
+    def judge_all(self, features: ArrayLike, grids: Sequence[Grid | None]) -> list[Judgement]:
+        """Judge pictures by their features, as the head takes them, and their patches where they have any."""
+        if not self._columns:
+            return [Judgement(NO_ANSWER)] * len(grids)
+        scored = self._classifier.score_all(features)
+        by_class = sorted(range(len(scored)), key=lambda place: scored[place].scores.argmax())  # Each check loads once.
+        judged = {place: self._judge(scored[place], grids[place]) for place in by_class}
+        return [judged[place] for place in range(len(scored))]
+
+    def _judge(self, scored: Scored, grid: Grid | None) -> Judgement:
+        readout = self._classifier.readout
+        best = readout.classes[scored.scores.argmax()]
+        reading = self._as(best, scored, None) if grid is None else self._read(scored, grid, best)
+        is_sure = reading.novelty <= 1 and not (reading.name == best and is_tied(scored.scores, readout.sharpness))
+        label, check = reading.name if is_sure else None, None if grid is None else self.check(reading.name)
+        if twin := self._anchors.overruling(scored.row, grid, label, readout.means[self._columns[reading.name]], check):
+            label, confidence = twin
+            is_flaw = reading.is_flaw == (label == reading.name)
+            reading = _Reading(label, confidence, min(reading.novelty, 1.0), reading.finding, is_flaw)
+        finding, scores = reading.finding, dict(zip(readout.classes, scored.scores.tolist(), strict=True))
+        stands_out = finding and finding.novelty > 1 and (label is None or reading.is_flaw)
+        prediction = Prediction(
+            label=label,
+            best=reading.name,
+            confidence=reading.confidence if reading.novelty <= 1 else 0.0,
+            scores=scores | {reading.name: scores[best], best: scores[reading.name]},
+            novelty=reading.novelty,
+            where=boxes(finding.heat) if finding and stands_out else [],
+        )
+        return Judgement(prediction, finding.heat if finding else None)
+
+    def _read(self, scored: Scored, grid: Grid, best: str) -> _Reading:
+        """Where one class is another with a defect, the close look chooses between them."""
+        host = self.host_of(best) or best
+        normal, check = self._as(host, scored, grid), self.check(host)
+        if not (check and check.defects and (finding := normal.finding)):
+            return normal
+        missed = check.defects.missed(check.tail, self.close_share(host))
+        if finding.novelty > 1:
+            name, cosine = max(finding.likeness.items(), key=lambda pair: pair[1], default=(host, 0.0))
+            if cosine >= _LIKE and (flawed := self._as(name, scored, grid)).novelty <= 1:
+                doubt = sum(math.exp(10 * (other - cosine)) for other in finding.likeness.values())
+                caught = 1 - missed[name]
+                return _flaw(flawed, finding, max(flawed.confidence, caught / (caught + self.share) / doubt))
+        if host == best:
+            return normal
+        flawed = self._as(best, scored, grid)
+        odds = missed[best] * flawed.confidence / max(1 - flawed.confidence, 1e-9)
+        if finding.novelty > 1 or odds > _ODDS:
+            return _flaw(flawed, finding, flawed.confidence)
+        return replace(normal, confidence=max(1 / (1 + odds), 0.5))
+
+    def _as(self, name: str, scored: Scored, grid: Grid | None) -> _Reading:
+        classifier, column = self._classifier, self._columns[name]
+        confidence = classifier.confidence(scored, column)
+        if grid is None or not (check := self.check(name)):
+            return _Reading(name, confidence, classifier.novelty(scored, column, self.share), None)
+        whole = classifier.novelty(scored, column, self.share * self._mixed(_WHOLE_PART, name))
+        finding = check.inspect(grid, self.close_share(name), allow_noise=self._allow_noise)
+        whole = _damped(whole, self._mixed((1, _DAMPING), name))
+        novelty = max(whole, _damped(finding.novelty, self._mixed((_DAMPING, 1), name)))
+        return _Reading(name, confidence, novelty, finding)
+
+    def _mixed(self, ends: tuple[float, float], name: str) -> float:
+        return float(ends[0] + (ends[1] - ends[0]) * self.kinship.uniformity[self._columns[name]])
+
+
+def _damped(novelty: float, damping: float) -> float:
+    return min(novelty, 1 - damping * (1 - novelty))
+
+
+def _flaw(reading: _Reading, finding: Finding, confidence: float) -> _Reading:
+    """A known defect is no unknown. But it ranks above every normal picture, and by how far it stands out."""
+    rank = 1 - 0.01 / finding.novelty if finding.novelty > 1 else finding.novelty
+    return _Reading(reading.name, confidence, max(reading.novelty, rank), finding, is_flaw=True)

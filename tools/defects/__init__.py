@@ -1,0 +1,1 @@
+"""Measures the close look on public sets of good and defective parts, beside anomalib."""
