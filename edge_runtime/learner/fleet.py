@@ -16,6 +16,7 @@ from edge_runtime.backbones.embedding import detail_text
 from edge_runtime.errors import BadInput, NotFound
 from edge_runtime.head.config import STANDARD
 from edge_runtime.learner.erasure import Eraser
+from edge_runtime.learner.framing import own_framing
 from edge_runtime.learner.rosters import marks_by_class, roster
 from edge_runtime.learner.shared_patches import largest, pieces_of, require_possible
 from edge_runtime.learner.snapshot import Snapshot
@@ -189,6 +190,7 @@ class Fleet:
             }
             patch_lots = {id_: lot for each in rosters.values() for lot, id_, _ in selection.lots(each.ids)}
             heard = {each.device: each.revision for each in journal.members.all().values()}
+            framing = own_framing(journal)
         sample, spec = {id_: held.pop(id_) for id_ in lots}, model.encoder.spec
         rest = dict(sorted(Counter(held.values()).items()))
         summary = head.summarise(rest, state.blocks(model, held, STANDARD))
@@ -208,6 +210,7 @@ class Fleet:
             has_sample=head.is_calibrated_on_examples,
             sample=[(label, lots[id_]) for id_, label in sample.items()],
             detail=detail_text(model.encoder.detail),
+            framing=framing,
         )
         contribution = Contribution(
             facts, summary, np.concatenate(rows, dtype=np.float32), pieces_of(library, rosters, patch_lots)

@@ -20,6 +20,7 @@ from edge_runtime.inputs.pictures import Picture, decode, encode_jpeg
 from edge_runtime.learner import spot_backup
 from edge_runtime.learner.bulk import source_of
 from edge_runtime.learner.commands import Commands
+from edge_runtime.learner.framing import whole_framing
 from edge_runtime.learner.neighbours import Neighbours
 from edge_runtime.learner.refocus import add_missing_patches
 from edge_runtime.learner.snapshot import Snapshot
@@ -33,6 +34,7 @@ from edge_runtime.results.status import Status
 from edge_runtime.store import notes
 from edge_runtime.store.classes import Reference
 from edge_runtime.store.folder import locate
+from edge_runtime.store.framing import Framing
 from edge_runtime.store.records import class_name
 from edge_runtime.store.spots import SpotList, spot_name
 
@@ -172,6 +174,11 @@ class Learner(Commands):
     def nearest(self, embedding: Embedding, count: int) -> list[Neighbour]:
         """The stored examples that are most like a picture."""
         return self._neighbours.nearest(embedding, count)
+
+    def framing(self) -> Framing:
+        """Whether the examples, the fleet's included, are whole frames, crops or files."""
+        with self._state.locked() as journal:
+            return whole_framing(journal)
 
     def backup(self, file: str | os.PathLike[str]) -> int:
         """Write this spot to one file, or all spots if this is the default one. Returns the number of examples."""

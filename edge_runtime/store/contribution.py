@@ -14,6 +14,7 @@ from edge_runtime.errors import BadInput
 from edge_runtime.head.summary import Summary
 from edge_runtime.limits import MAX_CLASSES, MAX_DEVICES, MAX_EXAMPLES, SAMPLE
 from edge_runtime.store import container
+from edge_runtime.store.framing import Framing
 from edge_runtime.store.records import class_name
 
 # Format 1 is format 2 with no sample. Journals hold both.
@@ -59,6 +60,8 @@ class Facts(msgspec.Struct, frozen=True):
     detail: Annotated[str, msgspec.Meta(max_length=16)] = ""
     pieces: Annotated[list[tuple[str, _Lot, bool, _Number]], msgspec.Meta(max_length=_MOST_PIECES)] = []
     """The label, the lot, whether it is marked and the length of each piece of the close look."""
+    framing: Framing | None = None
+    """With none, the examples are taken for whole frames."""
 
     def brief(self) -> "Facts":
         """A copy with no verdicts, revisions heard, sample or pieces, as the list of members keeps it."""
