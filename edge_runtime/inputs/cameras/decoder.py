@@ -42,8 +42,12 @@ class FrameDecoder:
         if id(image) not in self._previews:
             self._previews[id(image)] = small_jpeg(image)
         original = Original(self._previews[id(image)], self._jpegs.setdefault(frame.render, cache(frame.jpeg)))
-        self._originals.append(original)
+        self.keep(original)
         return original
+
+    def keep(self, original: Original) -> None:
+        """Have a picture that a network has looked at encoded when the pass ends."""
+        self._originals.append(original)
 
     def finish(self) -> bool:
         """End the pass, once its decisions are out. Returns whether a network has looked at any frame.
