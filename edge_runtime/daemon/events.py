@@ -144,9 +144,14 @@ class Visit(Event, frozen=True):
     confidence: float
     seconds: float
     frames: int
+    visitors: int = 1
+    """The most that were in view at once during it, itself included."""
+    box: tuple[float, float, float, float] | None = None
+    """Left, top, width and height of the visitor in its most typical frame, as fractions. None for a whole region."""
 
     def __str__(self) -> str:
-        return f"A visit of {self.seconds:.0f} s: {self.label or 'unknown'}."
+        company = f", one of {self.visitors} at once" if self.visitors > 1 else ""
+        return f"A visit of {self.seconds:.0f} s: {self.label or 'unknown'}{company}."
 
 
 class Drifted(Event, frozen=True, tag="drift"):

@@ -31,7 +31,7 @@ class Verdict:
     outputs: frozenset[int]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class WaitingPart:
     """A part that has passed its trigger. Its spots are fixed then, so no change of job can split it."""
 
@@ -53,9 +53,14 @@ class Inspector:
         """The spot whose motion triggers its parts, or None for the sensor."""
         self.routing: Routing | None = None
 
-    def trigger(self, at: float) -> None:
-        """This spot has seen a part arrive."""
-        self._sorter.add(at, self.name)
+    def trigger(self, at: float) -> WaitingPart | None:
+        """This spot has seen a part arrive. Returns the part, unless it has its outcome already."""
+        return self._sorter.add(at, self.name)
+
+    def postpone(self, part: WaitingPart, now: float) -> None:
+        """This spot sees that a part is still on its way. With no gate to reach, it may take as long as it likes."""
+        if not any(each.settings.outputs for each in part.inspectors):
+            part.deadline = max(part.deadline, now + _PATIENCE)
 
     def waiting(self) -> list[WaitingPart]:
         """The parts that this spot has yet to judge."""
@@ -99,25 +104,26 @@ class Sorter:
         with self._lock:
             self._inspectors.pop(name, None)
 
-    def add(self, at: float, source: str | None = None) -> None:
+    def add(self, at: float, source: str | None = None) -> WaitingPart | None:
         """A part has passed the sensor, or the spot `source`. With no spot of the chosen job, it is unavailable."""
         with self._lock:
             job, wired = self.job, [each for each in self._inspectors.values() if each.source == source]
             running = [each for each in wired if each.settings.runs_in(job)]
             if not (inspectors := running or wired):
-                return
+                return None
             delays = [output.delay - _MARGIN for each in inspectors for output in each.settings.outputs.values()]
             allowed = min(delays, default=max(each.mode.look_after for each in inspectors) + _PATIENCE)
             part = WaitingPart(next(self._numbers), at, at + allowed, inspectors)
             if not running:
                 part.verdicts.update({each.name: each.unsure("unavailable") for each in wired})
                 self._settle(part)
-                return
+                return None
             self._waiting[part.number] = part
         for each in inspectors:
             if not each.routing:
                 each.miss(part, "unavailable")
         self._added()
+        return part
 
     def waiting(self) -> list[WaitingPart]:
         """The parts with no outcome yet, oldest first."""

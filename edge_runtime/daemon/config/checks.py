@@ -103,6 +103,8 @@ def _check_outputs(spot: SpotSettings, settings: Settings) -> None:
 def _check_trigger(name: str, spot: SpotSettings, spots: dict[str, SpotSettings], settings: Settings) -> None:
     if not isinstance(parts := spot.decide, PartsMode):
         return
+    if parts.look in ("object", "centred") and not spot.triggers_by_motion:
+        raise BadInput(f"decide.look = '{parts.look}' needs decide.trigger = 'motion', and no decide.follows.")
     if parts.follows:
         leaders = [other for other, each in spots.items() if other != name and each.triggers_by_motion]
         if parts.follows not in leaders:

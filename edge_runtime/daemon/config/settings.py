@@ -42,16 +42,21 @@ class PartsMode(Struct, frozen=True, tag="parts", tag_field="mode"):
     label_within: Seconds = 5.0
     belt: Literal["horizontal", "vertical"] = "horizontal"
     motion: Share = 0.05
+    look: Literal["auto", "object", "centred", "region"] = "auto"
+    """What the motion trigger judges. `auto` follows the examples."""
 
 
 class VisitsMode(Struct, frozen=True, tag="visits", tag_field="mode"):
     """The `[decide]` table for mode `visits`: one decision for each stay of something in the picture."""
 
     rate: Rate = 4
-    quiet: Seconds = 3.0
+    look: Literal["auto", "object", "region"] = "auto"
+    """What a visit is judged by. `auto` follows the examples. The defaults of `quiet` and `motion` depend on it."""
+    quiet: Seconds | None = None
+    still: Annotated[float, Meta(gt=0, le=86400)] = 30.0
     longest: Annotated[float, Meta(gt=0, le=86400)] = 120.0
     label_within: Seconds = 30.0
-    motion: Share = 0.02
+    motion: Share | None = None
 
 
 class Output(Struct, frozen=True):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from edge_runtime.daemon import events
 from edge_runtime.daemon.camera import STALE
-from edge_runtime.daemon.spot.modes.decider import Showing, Subject
+from edge_runtime.daemon.spot.modes.decider import Aside, Showing, Subject
 from edge_runtime.daemon.spot.recent import RecentFrames
 from edge_runtime.daemon.spot.routing import Routing
 from edge_runtime.errors import BadInput
@@ -17,6 +17,8 @@ from firmware_bridge.panel import Display, Mood
 
 # How far back a press may reach. The firmware repeats one for this long.
 _MEMORY = 10.0
+
+_VISITS = 32
 
 _NOTHING = Showing(None, None)
 
@@ -43,6 +45,8 @@ class CurrentDecision:
         """Rises when the decision changes, or is made again. Another frame with the same answer is neither."""
         self.is_idle = False
         """The spot belongs to a job that is not chosen, so it shows nothing and switches nothing."""
+        self.visits: deque[events.Visit] = deque(maxlen=_VISITS)
+        """The latest visits that have ended, for MQTT to take."""
         self.available = False
         self.problem: str | None = None
         self._update(now)
@@ -51,6 +55,12 @@ class CurrentDecision:
     def showing(self) -> Showing:
         """The decision that is shown now, with its subject."""
         return self._history[-1][1]
+
+    @property
+    def visitors(self) -> int:
+        """In mode `visits`, how many visits are going on."""
+        showing = self.showing
+        return showing.holds_outputs + len(showing.others)
 
     def present(self, showing: Showing | None, frame_at: float, now: float) -> None:
         """Note that a frame from `frame_at` was dealt with. `showing` is None if that changed nothing."""
@@ -79,6 +89,16 @@ class CurrentDecision:
                 self.changes += 1
                 self._recent.changes.announce()
             self._update(now)
+
+    def revise(self, aside: Aside) -> None:
+        """Bring a visitor that is not showing up to date among the recent decisions."""
+        self._recent.add(aside.subject, aside.prediction, self.routing.model.classes, is_news=False)
+
+    def end_visit(self, visit: events.Visit) -> None:
+        """Tell of a visit that is over."""
+        self._emit(visit)
+        self.visits.append(visit)
+        self._recent.changes.announce()
 
     def set_idle(self, is_idle: bool) -> None:
         """Withdraw the decision until the spot's job is chosen again, or end that."""
@@ -140,19 +160,20 @@ class CurrentDecision:
 
     def _update(self, now: float) -> None:
         routing, showing = self.routing, self.showing
+        held = frozenset(number for label in showing.others for number in routing.outputs_for(label))
         if self.is_idle:
             display = None
         elif not self.available:
             # On a belt the safe output is pulsed for each part instead.
             display = Display(outputs=frozenset() if routing.settings.mode == "parts" else routing.outputs_for(None))
         elif not showing.prediction or now > showing.until:
-            display = Display(Mood.SURE)
+            display = Display(Mood.SURE, outputs=held)
         else:
             label = showing.prediction.label
             display = Display(
                 Mood.UNKNOWN if label is None else Mood.SURE,
                 routing.lights_for(label),
-                routing.outputs_for(label) if showing.holds_outputs else frozenset(),
+                held | routing.outputs_for(label) if showing.holds_outputs else held,
             )
         if display != self._display:
             self._display = display

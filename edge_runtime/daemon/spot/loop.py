@@ -3,20 +3,25 @@
 import logging
 import time
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from edge_runtime.daemon.camera import STALE, Camera
 from edge_runtime.daemon.config.settings import FramesMode, PartsMode, StateMode, VisitsMode
-from edge_runtime.daemon.events import Event
+from edge_runtime.daemon.events import Event, Visit
 from edge_runtime.daemon.sorter import Inspector, Miss
+from edge_runtime.daemon.spot.looks import LookChoice
 from edge_runtime.daemon.spot.modes import parts
-from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing
+from edge_runtime.daemon.spot.modes.decider import Aside, Decider, FrameClassifier, Showing
+from edge_runtime.daemon.spot.modes.passing import PartFollower
 from edge_runtime.daemon.spot.modes.steady import EveryFrame, SteadyState
+from edge_runtime.daemon.spot.modes.visitors import VisitorWatcher
 from edge_runtime.daemon.spot.modes.visits import VisitWatcher
 from edge_runtime.daemon.spot.routing import Routing
 from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.errors import BadInput, EdgeRuntimeError
 from edge_runtime.inputs.cameras import Frame
 from edge_runtime.inputs.cameras.decoder import FrameDecoder
+from edge_runtime.store.framing import Look
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +34,10 @@ class SpotLoop:
     def __init__(self, spot: Spot, camera: Camera, inspector: Inspector | None) -> None:
         self._spot, self._camera, self._inspector, self._current = spot, camera, inspector, spot.current
         self._model, self._was_idle = spot.current.routing.model, False
+        mode, self._looks = spot.settings.decide, None
+        if isinstance(mode, VisitsMode) or (isinstance(mode, PartsMode) and spot.settings.triggers_by_motion):
+            self._looks = LookChoice(mode, spot.learner, spot.prefix)
+        self._look: Look = "region"
         self._decider = self._new_decider()
         self._frame_at, self._problem = 0.0, _NO_FRAMES
         self.backlog = parts.BACKLOG if inspector else 1
@@ -68,8 +77,12 @@ class SpotLoop:
             self._reroute(Routing(self._spot.settings, model))
         # On a belt an idle spot goes on collecting frames, for the parts in flight and the first of its job.
         is_resuming, self._was_idle = self._was_idle and not self._inspector, is_idle
-        if model.space != old.space or not self._current.available or is_resuming:
-            self._decider = self._new_decider()  # What it remembers is about another scene.
+        is_another_scene = model.space != old.space or not self._current.available or is_resuming
+        look_before, self._look = self._look, self._choose_look(frames, classifier, is_another_scene)
+        if is_another_scene or self._look != look_before:
+            self._decider = self._new_decider()  # What it remembers is about another scene, or other pictures of it.
+            if self._looks and self._current.showing.subject:  # No decider would ever end that visit.
+                self._present([Showing(None, None)], self._frame_at)
         elif model is not old:
             self._present(self._decider.reconsider(classifier, time.monotonic()), self._frame_at)
         frame_at = frames[-1].at if frames else self._frame_at
@@ -77,6 +90,13 @@ class SpotLoop:
             self._present(self._decider.step(frames, classifier, time.monotonic()), frame_at)
         self._frame_at = frame_at
         self._current.present(None, frame_at, time.monotonic())
+
+    def _choose_look(self, frames: Sequence[Frame], classifier: FrameClassifier, is_another_scene: bool) -> Look:
+        if not self._looks:
+            return "region"
+        if is_another_scene:
+            self._looks.forget_camera()
+        return self._looks.look(partial(classifier.proportions, frames[-1])) if frames else self._look
 
     def _reroute(self, routing: Routing) -> None:
         """Before the new model's first answer, which may have a new name."""
@@ -86,12 +106,16 @@ class SpotLoop:
         if self._inspector:
             self._inspector.routing = routing
 
-    def _present(self, results: Iterable[Showing | Event], frame_at: float) -> None:
+    def _present(self, results: Iterable[Showing | Aside | Event], frame_at: float) -> None:
         for result in results:
             if isinstance(result, Showing):
                 self._current.present(result, frame_at, time.monotonic())
                 if result.subject and result.prediction:
                     self._spot.notice(result.subject, result.prediction, self._model, is_look=result.is_new)
+            elif isinstance(result, Aside):
+                self._current.revise(result)
+            elif isinstance(result, Visit):
+                self._current.end_visit(result)
             else:
                 self._spot.emit(result)
 
@@ -102,7 +126,9 @@ class SpotLoop:
             case StateMode():
                 return SteadyState(mode)
             case VisitsMode():
-                return VisitWatcher(mode)
+                return VisitorWatcher(mode) if self._look == "object" else VisitWatcher(mode)
             case PartsMode():
                 assert self._inspector
-                return parts.PartWatcher(self._inspector, lambda: self._current.is_idle)
+                if self._look == "region":
+                    return parts.PartWatcher(self._inspector, lambda: self._current.is_idle)
+                return PartFollower(self._inspector, lambda: self._current.is_idle, crops=self._look == "object")

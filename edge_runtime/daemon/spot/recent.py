@@ -76,14 +76,15 @@ class RecentFrames:
     def add(self, subject: Subject, prediction: Prediction, classes: Classes, *, is_news: bool) -> None:
         """Keep a frame and tell the viewers.
 
-        It revises its own latest decision, or with `is_news` is listed as a new one.
+        It revises its own decision, or with `is_news` is listed as a new one.
         """
         with self._lock:
             self._frames[subject.id] = subject
             if len(self._frames) > FRAMES:
                 del self._frames[next(iter(self._frames))]
-            if self._decisions and self._decisions[-1].subject is subject:
-                self._decisions[-1] = replace(self._decisions[-1], prediction=prediction, classes=classes)
+            place = next((n for n, each in enumerate(self._decisions) if each.subject is subject), None)
+            if place is not None:
+                self._decisions[place] = replace(self._decisions[place], prediction=prediction, classes=classes)
             elif is_news:
                 self._decisions.append(Decision(subject, prediction, classes, time.monotonic()))
         subject.answer = classes.reference(prediction.label) if prediction.label else None

@@ -14,11 +14,14 @@ from PIL import Image
 from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.daemon.events import Event
 from edge_runtime.head import Prediction
+from edge_runtime.inputs.blobs import Bounds
 from edge_runtime.inputs.cameras import Frame
 from edge_runtime.inputs.cameras.decoder import FrameDecoder
 from edge_runtime.inputs.motion import Thumbnail
+from edge_runtime.inputs.originals import FULL_SIZE
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.store.classes import Reference
+from edge_runtime.store.framing import CROP
 
 _THUMBNAIL = 48, 48
 
@@ -38,15 +41,34 @@ class FrameClassifier:
             image = self._decoder.image(frame, region.frame_size(encoder.size))
             return encoder.embed_frame(image, region, self._decoder.original(frame, image))
 
+    def embed_object(self, frame: Frame, bounds: Bounds) -> Embedding:
+        """Run the backbone on a crop of one object at the frame's full resolution. It is seen whole, as a file is."""
+        with self._timed():
+            image = self._decoder.image(frame, FULL_SIZE)
+            embedding = self.model.encoder.embed_file(image.crop(bounds.crop(self.model.region, image.size)), CROP)
+        self._decoder.keep(embedding.original)
+        return embedding
+
     def glance(self, frame: Frame) -> Thumbnail:
         """The region in a few pixels of colour, which is enough to see motion."""
-        image = self._decoder.glance(frame, self.model.region.frame_size(_THUMBNAIL))
-        small = image.resize(_THUMBNAIL, Image.Resampling.BOX, self.model.region.box(image.size))
-        return np.asarray(small, dtype=np.float32)
+        return self._shrunk(self._decoder.glance(frame, self.model.region.frame_size(_THUMBNAIL)), _THUMBNAIL)
+
+    def thumbnail(self, frame: Frame, size: tuple[int, int], *, is_full: bool = False) -> Thumbnail:
+        """The region in more pixels than a glance. With `is_full` it shares its decoding with a crop."""
+        least = FULL_SIZE if is_full else self.model.region.frame_size(size)
+        return self._shrunk(self._decoder.image(frame, least), size)
+
+    def proportions(self, frame: Frame) -> tuple[float, float]:
+        """Width over height, of the frame and of the region."""
+        region, (width, height) = self.model.region, self._decoder.image(frame, FULL_SIZE).size
+        return width / height, width * region.width / (height * region.height)
 
     def predict(self, subject: "Subject") -> Prediction:
         """Classify a frame, part or visit."""
         return self.model.predict(subject.features, subject.embedding.patches)
+
+    def _shrunk(self, image: Image.Image, size: tuple[int, int]) -> Thumbnail:
+        return np.asarray(image.resize(size, Image.Resampling.BOX, self.model.region.box(image.size)), dtype=np.float32)
 
 
 class Subject:
@@ -83,6 +105,16 @@ class Showing:
     """Another part or visit, which is news even if its label is the same as the last."""
     is_revised: bool = False
     """The same subject, judged again by a new head or at the end of its visit."""
+    others: tuple[str | None, ...] = ()
+    """The labels of the other visitors that are there. Each holds its outputs too."""
+
+
+@dataclass(frozen=True, slots=True)
+class Aside:
+    """A new decision about a visitor that is not the one showing."""
+
+    subject: Subject
+    prediction: Prediction
 
 
 class Decider(ABC):
@@ -91,7 +123,9 @@ class Decider(ABC):
     showing: Showing | None = None
 
     @abstractmethod
-    def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing | Event]:
+    def step(
+        self, frames: Sequence[Frame], classifier: FrameClassifier, now: float
+    ) -> Iterator[Showing | Aside | Event]:
         """Yield the decisions and events that new frames lead to.
 
         `frames` are those since the last step, and may be none. `showing` is the last one yielded.
