@@ -72,6 +72,7 @@ class Metrics:
         self._learning = histogram("learning", "From a label to the flash and the head.")
         self._events = counter("events", "Events, as `run --json` names them.", "event")
         self._parts = counter("parts", "Parts on the belt.", "outcome")
+        self._visits = counter("visits", "Visits that have ended. The class is empty for unknown.", "class")
 
     def of(self, spot: str) -> SpotMetrics:
         """A spot's timings."""
@@ -82,6 +83,8 @@ class Metrics:
         self._events.labels(event.__struct_config__.tag, event.spot or "").inc()
         if isinstance(event, events.Part):
             self._parts.labels(event.outcome, event.spot).inc()
+        elif isinstance(event, events.Visit):
+            self._visits.labels(event.label or "", event.spot).inc()
 
     def exposition(self, spots: Mapping[str, tuple[Mapping[str, int], Health] | None]) -> bytes:
         """Prometheus's text format, from each spot's counts and health, or None for a spot that cannot be opened.

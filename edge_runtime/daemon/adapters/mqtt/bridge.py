@@ -7,8 +7,10 @@ import time
 from contextlib import suppress
 from dataclasses import asdict
 
+import msgspec
 from paho.mqtt.client import MQTTMessage
 
+from edge_runtime.daemon import events
 from edge_runtime.daemon.adapters.mqtt.connection import Connection
 from edge_runtime.daemon.adapters.mqtt.discovery import Topics
 from edge_runtime.daemon.adapters.mqtt.instructions import Instructions
@@ -75,6 +77,8 @@ class MqttBridge:
         self._client.subscribe(
             [(each, 0) for each in (topics.teach, topics.undo, topics.command, topics.birth, topics.own_entities)]
         )
+        with self._lock:
+            self._spot.current.visits.clear()  # Those from before would pass for new ones.
         self._send_everything()
 
     def _received(self, message: MQTTMessage) -> None:
@@ -95,7 +99,7 @@ class MqttBridge:
         """Take a removed spot off the broker, and so out of Home Assistant."""
         topics = self._topics
         with self._lock:
-            retained = *self._on_broker, topics.state, topics.drift, topics.availability
+            retained = *self._on_broker, topics.state, topics.drift, topics.visitors, topics.availability
         *_, last = (self._client.publish(topic, b"", qos=1, retain=True) for topic in retained)
         # The broker echoes these, and would drop the rest unread on finding the connection closed.
         with suppress(RuntimeError):  # Not connected.
@@ -112,9 +116,10 @@ class MqttBridge:
         identities, was_behind = spot.learner.model.classes.by_name, self._client.want_write()
         classes = {name: identities[name].key if name in identities else name for name in spot.classes()}
         prediction, subject = showing.prediction or NO_ANSWER, showing.subject
+        has_visits = spot.settings.mode == "visits"
         with self._lock:
             if self._is_new("entities", classes):
-                self._entities = topics.entities(classes, pictures=self._settings.pictures)
+                self._entities = topics.entities(classes, pictures=self._settings.pictures, visits=has_visits)
                 self._on_broker |= self._entities.keys()
             for topic in self._on_broker - self._entities.keys():
                 self._client.publish(topic, b"", retain=True)
@@ -130,6 +135,11 @@ class MqttBridge:
                     self._client.publish(topics.picture, subject.embedding.original.preview)
                 state = asdict(prediction) | {"frame": subject and subject.id}
                 self._client.publish(topics.state, json.dumps(state), retain=True)
+            while spot.current.visits:
+                visit = msgspec.structs.replace(spot.current.visits.popleft(), spot=spot.name, time=events.now())
+                self._client.publish(topics.visit, msgspec.json.encode(visit))
+            if has_visits and self._is_new("visitors", visitors := spot.current.visitors):
+                self._client.publish(topics.visitors, visitors, retain=True)
             if self._is_new("drift", ((drift := spot.drift.drift).input, drift.corrections)):
                 self._client.publish(topics.drift, json.dumps(asdict(drift)), retain=True)
             availability = "online" if (available or not spot.camera) and not spot.current.is_idle else "offline"

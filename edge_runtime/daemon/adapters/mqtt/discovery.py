@@ -29,10 +29,11 @@ class Topics:
         self.state, self.availability, self.picture = f"{base}/state", f"{base}/availability", f"{base}/picture"
         self.teach, self.undo, self.command = f"{base}/teach", f"{base}/undo", f"{base}/command"
         self.result, self.drift = f"{base}/result", f"{base}/drift"
+        self.visit, self.visitors = f"{base}/visit", f"{base}/visitors"
         self.birth = f"{discovery_prefix}/status"
         self.own_entities = f"{discovery_prefix}/+/{self.node}/+/config"
 
-    def entities(self, classes: Mapping[str, str], *, pictures: bool) -> dict[str, str]:
+    def entities(self, classes: Mapping[str, str], *, pictures: bool, visits: bool = False) -> dict[str, str]:
         """Each entity's configuration, by its topic. A class's name is never part of a topic or a template.
 
         `classes` gives each name a key that stays through renames, so that automations keep their entity.
@@ -65,6 +66,12 @@ class Topics:
         for name, key in classes.items():
             button = {"name": f"Teach {name}", "command_topic": self.teach, "payload_press": name, "icon": "mdi:school"}
             entities["button", f"teach_{_identifier(key)}"] = dict(button)
+        if visits:
+            entities["sensor", "visitors"] = {
+                "name": "Visitors",
+                "state_topic": self.visitors,
+                "state_class": "measurement",
+            }
         if pictures:
             entities["camera", "picture"] = {"name": "Picture", "topic": self.picture}
         return dict(self._entity(kind, self.node, key, own, self.availability) for (kind, key), own in entities.items())
