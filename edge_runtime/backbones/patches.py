@@ -22,7 +22,7 @@ _FINEST_CELL, _COARSEST_CELL = 14, 16
 # The share that a cell takes from each neighbour. Tokens have mixed with theirs already.
 _SMOOTHING = 0.2
 
-_CHANNELS_OF_MAPS, _CHANNELS_OF_TOKENS = 191, 255
+_CHANNELS = 255
 
 # A channel's root mean square. int8 then clips beyond 4.5 standard deviations, and rounds far below a sensor's noise.
 _LEVEL = 28
@@ -84,7 +84,7 @@ class PatchMaker:
         self.rows = _cells(max(each.rows for each in layouts), size[1])
         self.columns = _cells(max(each.columns for each in layouts), size[0])
         depths = np.cumsum([each.depth for each in layouts])
-        mixing = _rotation(depths[-1], _CHANNELS_OF_TOKENS if is_sequence else _CHANNELS_OF_MAPS)
+        mixing = _rotation(depths[-1], _CHANNELS)
         mixing *= _LEVEL * math.sqrt(depths[-1] / len(layouts))
         self.channels, smoothing = mixing.shape[1], 0.0 if is_sequence else _SMOOTHING
         self.stages = [

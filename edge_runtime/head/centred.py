@@ -145,7 +145,7 @@ class Head:
 
     def classifier(self, sample: Sample, earlier: AnyClassifier | None = None) -> Classifier:
         """Today's readout, calibrated on a sample of the examples."""
-        return Classifier(self.readout, self.frozen(), sample, earlier)
+        return Classifier(self.readout, self.frozen(), self.ridge, sample, earlier)
 
     def solve_at_once(self, blocks: Blocks, summaries: Iterable[Summary]) -> tuple[Array, Array]:
         """The weights and N⁻¹ for these examples, by NumPy."""

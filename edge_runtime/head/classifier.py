@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edge_runtime.head.calibration import ROUGH, Calibration
+from edge_runtime.head.cross_validation import Rows, cross_validated, groups_of, scale
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.head.held_out import Columns, HeldOut, held_out
 from edge_runtime.head.prior import Prior, with_constant
@@ -64,10 +65,12 @@ class Classifier:
     Its answers never change, so any thread may use it. It calibrates itself at the first one.
     """
 
-    def __init__(self, readout: Readout, cofactor: FrozenCofactor, sample: Sample, earlier: object = None) -> None:
+    def __init__(
+        self, readout: Readout, cofactor: FrozenCofactor, ridge: float, sample: Sample, earlier: object = None
+    ) -> None:
         """`earlier` is the classifier before this one, whose work it reuses."""
         self.readout, self.sharpness, self._cofactor = readout, readout.sharpness, cofactor
-        self.sample, self._examples = sample, sample.examples
+        self.sample, self._examples, self._ridge = sample, sample.examples, ridge
         self._forms: _Forms | None = earlier._forms if isinstance(earlier, Classifier) else None
         self._calibration: Calibration | None = None
         self._calibrating = threading.Lock()
@@ -81,8 +84,8 @@ class Classifier:
 
     @property
     def is_calibrated(self) -> bool:
-        """Whether there are enough examples to set the threshold for unknown."""
-        return self.calibration.bars is not None
+        """Whether there are enough different examples to set the confidence and the threshold for unknown."""
+        return self.calibration.line is not ROUGH.line
 
     def predict_all(self, features: ArrayLike, share: float = STRICTNESS / 100) -> list[Prediction]:
         """Classify each row of features. This share of known pictures will be unknown."""
@@ -92,8 +95,7 @@ class Classifier:
         """The costly part of an answer, for each row of features."""
         readout = self.readout
         rows = unit_rows(features, readout.weights.shape[1])
-        leverages = self._cofactor.quadratic(rows - readout.mean)
-        return [Scored(*each) for each in zip(rows, readout.linear(rows), leverages, strict=True)]
+        return [Scored(*each) for each in zip(rows, readout.linear(rows), self._leverage(rows), strict=True)]
 
     def predict(self, scored: Scored, share: float) -> Prediction:
         """The head's own answer."""
@@ -125,7 +127,15 @@ class Classifier:
     def held_out(self, features: Array, own: Columns) -> HeldOut:
         """The leave-one-out scores of examples that the head holds, in classes with more than one."""
         rows = unit_rows(features, self.readout.mean.size)
-        return held_out(self.readout, rows, own, self._cofactor.quadratic(rows - self.readout.mean))
+        return held_out(self.readout, rows, own, self._leverage(rows))
+
+    def cross_validated(self, features: Rows, own: Columns) -> HeldOut | None:
+        """As `held_out`, where near twins are left out together and count as one. It overwrites `features`."""
+        scale(features)
+        return cross_validated(self.readout, self._ridge, self._leverage, features, own, groups_of(features, own))
+
+    def _leverage(self, rows: Array) -> Array:
+        return self._cofactor.quadratic(rows - self.readout.mean)
 
     def _is_anchored(self, row: Array, best: int) -> bool:
         """Whether a picture is plainly of its class, however odd beside that class's usual examples.
@@ -153,7 +163,11 @@ class Classifier:
         # (x − m)ᵀ N⁻¹ (x − m), where only the first term is costly, and that one outlives a change of m.
         gain = self._cofactor.times(readout.mean)
         leverage = self._quadratic(list(sample), rows) - 2 * rows @ gain + readout.mean @ gain
-        return Calibration.of(held_out(readout, rows, own, leverage), readout.sharpness)
+        held = cross_validated(readout, self._ridge, self._leverage, rows.copy(), own, groups_of(rows, own), leverage)
+        if held and (found := Calibration.of(held, readout.sharpness)) is not ROUGH:
+            return found
+        # Still scenes. Their noise says what is unknown, but nothing about how sure an answer is.
+        return Calibration(ROUGH.line, Calibration.of(held_out(readout, rows, own, leverage), readout.sharpness).bars)
 
     def _quadratic(self, ids: list[int], rows: Array) -> Array:
         cofactor, values = self._cofactor, np.full(len(ids), np.nan)
@@ -196,6 +210,10 @@ class AdoptedClassifier:
         # (ŷ − h·y) / (1 − h)
         scores = (self.readout.scores(features) - leverage[:, None] * targets) / (1 - leverage[:, None])
         return HeldOut(own, scores, leverage, scores.max(axis=1))
+
+    def cross_validated(self, features: Rows, own: Columns) -> HeldOut | None:
+        """As `held_out`. Its own examples are only corrections, so twins among them are not looked for."""
+        return self.held_out(features.astype(np.float64), own)
 
 
 AnyClassifier = Classifier | AdoptedClassifier

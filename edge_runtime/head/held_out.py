@@ -54,8 +54,8 @@ class HeldOut:
         return -self.log_shares(sharpness)[np.arange(len(self.own)), self.own]
 
 
-def held_out(readout: Readout, rows: Array, own: Columns, leverage: Array) -> HeldOut:
-    """Score each example as the head would if it had never learned that one.
+def held_out(readout: Readout, rows: Array, own: Columns, leverage: Array, copies: Array | None = None) -> HeldOut:
+    """Score each example as the head would if it had never learned that one, or so many `copies` of it.
 
     Exact, with no solving. `rows` have unit length, and each one's class has another example.
 
@@ -63,20 +63,21 @@ def held_out(readout: Readout, rows: Array, own: Columns, leverage: Array) -> He
     vᵀ N⁻¹ w, z = x − m, δ_c = μ_c − m, and a prime marks the head without x.
     """
     counts, gram, each = readout.sizes, readout.gram, np.arange(len(rows))
-    count, rest = counts.sum(), counts[own] - 1
+    k = np.ones((len(rows), 1)) if copies is None else copies[:, None]
+    count, share = counts.sum(), k[:, 0] / (counts[own] - k[:, 0])
     g = leverage[:, None]
     p = (rows @ readout.weights.T - readout.weights @ readout.mean) * readout.own  # ⟨δ_c, z⟩
     # z′ = a z,  ⟨v, w⟩′ = ⟨v, w⟩ + b ⟨v, z⟩ ⟨w, z⟩,  δ′_c = α_c δ_c + β_c z
-    a = count / (count - 1)
-    b = a / (1 - a * g)
-    alpha, beta = np.ones_like(p), np.full_like(p, 1 / (count - 1))
-    alpha[each, own] += 1 / rest
-    beta[each, own] -= 1 / rest
+    a = count / (count - k)
+    b = k * a / (1 - k * a * g)
+    alpha, beta = np.ones_like(p), np.ones_like(p) * (a - 1)
+    alpha[each, own] += share
+    beta[each, own] -= share
     e = alpha * p + beta * g  # ⟨δ′_c, z⟩
     squared = alpha**2 * gram.diagonal() + beta * (alpha * p + e) + b * e**2
     scale = np.where(squared > NO_DIRECTION, np.maximum(squared, NO_DIRECTION) ** -0.5, 0)
     # ⟨δ′_c, Σ_k δ′_k⟩′
-    with_all = alpha * (gram.sum(axis=1) + gram[own] / rest[:, None] + beta.sum(axis=1, keepdims=True) * p)
+    with_all = alpha * (gram.sum(axis=1) + gram[own] * share[:, None] + beta.sum(axis=1, keepdims=True) * p)
     with_all += (beta + b * e) * e.sum(axis=1, keepdims=True)
     t = a * (1 + b * g) * e * scale
     scores = t - RIVAL_SHARE * (with_all - squared) * scale / max(len(counts) - 1, 1)

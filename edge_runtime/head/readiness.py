@@ -3,13 +3,13 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_runtime.head.centred import Head
-from edge_runtime.head.held_out import HeldOut, held_out
+from edge_runtime.head.cross_validation import Rows, groups_of, scale
+from edge_runtime.head.held_out import Columns, HeldOut, held_out
 from edge_runtime.results.answers import ClassReadiness, Readiness
 
 # A class is ready when its accuracy is above this with 90% certainty. That takes seven examples at the least.
@@ -20,7 +20,11 @@ _FEW = 20
 
 
 def readiness(
-    counts: Mapping[str, int], calibrated: bool, held: HeldOut | None, curve: Sequence[tuple[int, float]]
+    counts: Mapping[str, int],
+    sampled: Collection[str],
+    calibrated: bool,
+    held: HeldOut | None,
+    curve: Sequence[tuple[int, float]],
 ) -> Readiness:
     """Estimate how good each class is. `counts` has the head's classes in the order of its columns."""
     names = list(counts)
@@ -33,22 +37,27 @@ def readiness(
         checked, mistakes = row.total(), [best for best, _ in row.most_common() if best != name]
         accuracy = row[name] / checked if checked else None
         classes[name] = ClassReadiness(counts[name], checked, accuracy, mistakes[0] if mistakes else None)
-    floors = {name: _at_least(each) for name, each in classes.items() if each.checked or each.examples < _FEW}
+    beyond = {name for name in names if name not in sampled and counts[name] >= _FEW}  # Taught elsewhere in a fleet.
+    floors = {name: _at_least(each) for name, each in classes.items() if each.checked or name not in beyond}
     weak = sorted((name for name in floors if floors[name] < _GOOD_ENOUGH), key=lambda n: (floors[n], counts[n]))
     overall = held.accuracy if held and len(names) > 1 else None
     if len(names) == 1:
-        weak = names if counts[names[0]] < _FEW else []
+        weak = names if not beyond and (len(held.own) if held else 0) < _FEW else []
     points = [*curve, (sum(counts.values()), overall)] if overall is not None else []
     rows = {name: dict(row) for name, row in confusion.items() if row}
     return Readiness(overall, calibrated, classes, rows, points, weak)
 
 
-def learning_curve(features: NDArray[np.floating], labels: Sequence[str], ridge: float) -> Iterator[tuple[int, float]]:
-    """The examples and the estimated accuracy with 2, 4, 8 … a class, for as long as that is not all of them."""
+def learning_curve(features: Rows, own: Columns, ridge: float) -> Iterator[tuple[int, float]]:
+    """The examples and the estimated accuracy with 2, 4, 8 … a class, for as long as that is not all of them.
+
+    Near twins count as one. It scales `features` in place.
+    """
+    scale(features)
+    different = np.unique(groups_of(features, own))
+    features, labels = features[different], own[different].astype(str).tolist()
     # Rows with the same cosines, and no more dimensions than there are of them.
-    lengths = np.sqrt(np.einsum("ij,ij->i", features, features)) + 1e-30
-    cosines = (features @ features.T / lengths / lengths[:, None]).astype(np.float64)
-    rows = np.linalg.cholesky(cosines + 1e-4 * np.eye(len(cosines)))
+    rows = np.asarray(np.linalg.cholesky(features @ features.T + 1e-4 * np.eye(len(features))), np.float64)
     counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
     ranks = np.array([next(counters[label]) for label in labels])
     head, names, most = Head(rows.shape[1], ridge), np.array(labels), 2

@@ -106,7 +106,9 @@ def answer(classes: list[str], scores: Array, sharpness: float, confidence: floa
     tied = is_tied(scores, sharpness)
     confidence = 1.0 if len(classes) == 1 else float(confidence)
     named = dict(zip(classes, scores.tolist(), strict=True))
-    return Prediction(best if familiar and not tied else None, best, confidence * familiar, named, novelty)
+    return Prediction(
+        best if familiar and not tied else None, best, confidence * familiar, named, novelty, oddness=novelty
+    )
 
 
 def is_tied(scores: Array, sharpness: float) -> bool:

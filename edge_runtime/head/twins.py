@@ -9,18 +9,22 @@ Groups = NDArray[np.intp]
 # Of the squared distance that the class's more distant pairs have.
 _RELATIVE = 0.05
 
+_BLOCK = 256
+
 
 def twin_groups(rows: NDArray[np.floating], always: float) -> Groups:
     """Group rows that lie far closer together than the class's others, or within a squared distance of `always`."""
-    products = rows @ rows.T
-    distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
-    close = distances <= max(always, _RELATIVE * float(np.quantile(distances[:64, :64], 0.9)))
-    groups = np.arange(len(rows))
-    free = np.ones(len(rows), bool)
-    for first in np.flatnonzero(close.sum(axis=1) > 1):
-        if free[first]:
-            groups[members := close[first] & free] = first
-            free[members] = False
+    squares = np.einsum("ij,ij->i", rows, rows)
+    groups, free, limit = np.arange(len(rows)), np.ones(len(rows), bool), None
+    for start in range(0, len(rows), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        distances = squares[block, None] + squares - 2 * rows[block] @ rows.T
+        limit = limit or max(always, _RELATIVE * float(np.quantile(distances[:64, :64], 0.9)))
+        close = distances <= limit
+        for place in np.flatnonzero(close.sum(axis=1) > 1):
+            if free[start + place]:
+                groups[members := close[place] & free] = start + place
+                free[members] = False
     return groups
 
 

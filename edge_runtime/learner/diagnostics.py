@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from edge_runtime.head.held_out import HeldOut
+from edge_runtime.head.cross_validation import Rows, gathered
+from edge_runtime.head.held_out import Columns, HeldOut
 from edge_runtime.head.readiness import learning_curve, readiness
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.learner.state import State
@@ -61,10 +62,9 @@ class Diagnostics:
             few = journal.selection.sample(several, IN_THE_CURVE, model.cutoffs)
         classifier, recipe, curve = model.classifier, model.edition.recipe, []
         if model.readout.scales_features and 1 < len(several) <= IN_THE_CURVE // 4:
-            rows = np.concatenate([rows.astype(np.float32) for rows, _ in state.blocks(model, few, recipe)])
-            curve = list(learning_curve(rows, list(few.values()), recipe.ridge))
-        held = HeldOut.joined(list(self._held_out(model, sample))) if sample else None
-        return repr(model.edition), readiness(counts, classifier.is_calibrated, held, curve)
+            curve = list(learning_curve(*self._rows(model, few), recipe.ridge))
+        held = classifier.cross_validated(*self._rows(model, sample)) if sample else None
+        return repr(model.edition), readiness(counts, checkable, classifier.is_calibrated, held, curve)
 
     def _suspect(self) -> tuple[Edition, list[Suspect]]:
         with self._state.locked() as journal:
@@ -80,6 +80,10 @@ class Diagnostics:
                 if best != own:
                     found.append((-loss, Suspect(id_, names[own], names[best], float(-np.expm1(-loss)))))
         return model.edition, [suspect for _, suspect in sorted(found, key=lambda pair: pair[0])]
+
+    def _rows(self, model: Snapshot, examples: Mapping[int, str]) -> tuple[Rows, Columns]:
+        blocks = self._state.blocks(model, examples, model.edition.recipe)
+        return gathered(blocks, len(examples), model.readout.classes)
 
     def _held_out(self, model: Snapshot, examples: Mapping[int, str]) -> Iterator[HeldOut]:
         columns = {name: column for column, name in enumerate(model.readout.classes)}

@@ -19,6 +19,8 @@ class Prediction:
     scores: dict[str, float]
     novelty: float
     """About 0 for a typical picture of its best class. Above 1 it is unknown."""
+    oddness: float = field(default=0.0, kw_only=True)
+    """The novelty, but a known defect's is for the class that it is a defect of. It ranks parts from good to bad."""
     where: list[Box] = field(default_factory=list, kw_only=True)
     """The places that stand out, the oddest first. For a camera's frame they are in fractions of the whole frame."""
 

@@ -47,6 +47,37 @@ def test_leaving_one_out_equals_a_real_removal(sizes, dimensions, seed):
         assert held.leverage[index] == pytest.approx(centred @ rest.cofactor @ centred)
 
 
+@given(st.lists(st.integers(2, 4), min_size=2, max_size=4), st.integers(2, 30), st.integers(0, 999))
+def test_leaving_out_a_hold_equals_a_real_removal_of_all_its_frames(holds, frames, seed):
+    labels = np.repeat(range(len(holds)), holds)
+    scenes = np.random.default_rng(seed).normal(1, 1, (len(labels), 30))
+    features, own = np.repeat(scenes, frames, axis=0), np.repeat(labels, frames)
+    classifier = classifier_of(features, own.astype(str))
+    (rest := Head(30)).learn(features[frames:], own[frames:].astype(str))
+    centred = unit_rows(scenes[0], 30)[0] - rest.readout.mean
+    half = np.flatnonzero(np.arange(len(own)) % frames < max(frames // 2, 2))
+    for sample in (np.arange(len(own)), half):
+        held = classifier.cross_validated(features[sample], own[sample])
+        assert len(held.own) == len(scenes)
+        np.testing.assert_allclose(held.scores[0], rest.scores(scenes[0])[0], atol=1e-6)
+        assert held.leverage[0] == pytest.approx(centred @ rest.cofactor @ centred, rel=1e-6)
+
+
+@pytest.mark.parametrize("sampled", [20, 5])
+def test_long_holds_do_not_flatter_the_confidence(sampled):
+    rng, (taught, test) = np.random.default_rng(0), draw("0123456789", 4)
+    scenes = DIGITS + rng.normal(0, 4, DIGITS.shape)
+    frames = np.repeat(scenes[taught], 20, axis=0) + rng.normal(0, 0.1, (800, 64))
+    labels, drawn = np.repeat(TRUTH[taught], 20), np.arange(800) % 20 < sampled
+    (head := Head(64)).learn(frames, labels)
+    answers = classifier_of(frames[drawn], labels[drawn], head).predict_all(scenes[test])
+    known = [
+        (each.confidence, each.label == truth) for each, truth in zip(answers, TRUTH[test], strict=True) if each.label
+    ]
+    assert len(known) > 0.9 * len(test)
+    assert np.mean(known, axis=0)[0] == pytest.approx(np.mean(known, axis=0)[1], abs=0.12)
+
+
 def test_leaving_one_out_of_an_adopted_head_equals_a_real_removal():
     rng = np.random.default_rng(0)
     head = AdoptedHead(Prior.from_data("ab", rng.normal(size=(7, 2)), [rng.normal(size=(9, 6))]))
@@ -115,7 +146,7 @@ def test_a_judge_that_builds_on_the_last_one_answers_as_a_new_one_does():
 
 def test_the_learning_curve_foretells_a_test_set():
     taught, test = draw("0123456789", 20)
-    curve = dict(learning_curve(DIGITS[taught], TRUTH[taught], 0.3))
+    curve = dict(learning_curve(DIGITS[taught], TRUTH[taught].astype(int), 0.3))
     assert list(curve) == [20, 40, 80, 160]
     subset = taught.reshape(10, 20)[:, :16].ravel()
     best = [answer.best for answer in classifier_of(DIGITS[subset], TRUTH[subset]).predict_all(DIGITS[test])]

@@ -17,7 +17,8 @@ def test_the_estimate_is_near_a_test_set_and_names_the_needy_class(reader):
     estimates = [each.accuracy for name, each in ready.classes.items() if name != "8"]
     assert np.mean(estimates) == pytest.approx(np.mean(right), abs=0.05)
     assert ready.needs_more[0] == "8"
-    assert {name: sum(row.values()) for name, row in ready.confusion.items()} == reader.status().classes
+    for name, count in reader.status().classes.items():  # Some ones are near twins.
+        assert 0.75 * count < sum(ready.confusion[name].values()) == ready.classes[name].checked <= count
     assert ready.curve[-1] == (len(lessons), ready.accuracy)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.head.close.defects import OWN_SHARE, Defects, is_local
-from edge_runtime.head.close.examples import ClassPatches, PatchExample, cell_near
+from edge_runtime.head.close.examples import ClassPatches, PatchExample
 from edge_runtime.head.close.left_out import LEAST, LeftOut
 from edge_runtime.head.close.model import Floats, Grid, PatchModel, peak, squares
 from edge_runtime.head.close.tail import Tail
@@ -44,11 +44,10 @@ class ClassCheck:
         self.shape, self.mean, self.energy = sums.totals.shape, sums.mean, sums.energy
         self.different, self.model, self.defects = len(sample), None, None
         if len(sample) >= LEAST:
-            stressed = _stressed(patches)
-            left_out = LeftOut(sums, sample, stressed)
-            self.model, self.weights = PatchModel(sums, stressed), left_out.weights
+            left_out = LeftOut(patches)
+            self.model, self.weights = left_out.model, left_out.weights
             self.different, self.tail = left_out.different, Tail.of(peak(left_out.maps))
-            self.defects = Defects.learn(self.model, left_out, self.tail, rivals)
+            self.defects = Defects.learn(left_out, self.tail, rivals)
             # An example is nearer to a mean that it is part of.
             offsets = [_offset(self._plain(grid)) for grid in left_out.grids[:16]]
             self._usual_offset = float(np.quantile(offsets, 0.9)) * (1 + 1 / (sums.count - 1)) ** 2
@@ -105,16 +104,3 @@ class ClassCheck:
 def _offset(plain: Floats) -> float:
     """How far the whole picture is off: the lower quartile, which a defect hardly moves."""
     return float(np.partition(plain, len(plain) // 4)[len(plain) // 4])
-
-
-def _stressed(patches: ClassPatches) -> Floats | None:
-    """The residuals around each mark. For the marked example's own class, such a place is as it should be."""
-    if not patches.marked:
-        return None
-    model, rows = PatchModel(patches.sums), []
-    for example in patches.marked:
-        (residuals,) = model.residuals([example.grid])
-        row, column = divmod(cell_near(example, squares(model.whitened(residuals))), example.grid.shape[1])
-        around = residuals.reshape(example.grid.shape)[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3]
-        rows.append(around.reshape(-1, around.shape[-1]))
-    return np.concatenate(rows)

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.head.close.examples import PatchExample, cell_near
-from edge_runtime.head.close.left_out import LeftOut
+from edge_runtime.head.close.left_out import LeftOut, reach
 from edge_runtime.head.close.model import Floats, PatchModel, peak, squares
 from edge_runtime.head.close.tail import Tail
 from edge_runtime.lsq.layout import Array
 
-# A class is a defect of another if half its examples are odder than three in four of that one's, and in one place.
-_ODDER_THAN, _LEAST_FOUND = 0.25, 0.5
+# A class is a defect of another if this share of its examples are odder than three in four of that one's, in one place.
+_ODDER_THAN, _LEAST_FOUND = 0.25, 0.4
 
 # In one place: no more than this share of the patches reach a third of the peak.
 _LARGEST_EXTENT = 0.3
@@ -34,26 +34,29 @@ class Defects:
     """Whitened, and of unit length."""
     classes: dict[str, int]
     """The classes of defects, each with the number of its rows in `scores`."""
+    clarity: dict[str, float]
+    """For each of those, how far its typical example stands out, as a multiple of the typical normal one."""
     tail: Tail
     """Of the left-out normal pictures, by `heat`."""
     scores: Array
     """Of every example of those classes, with its own direction left out: by distance, and by `heat`."""
 
     @classmethod
-    def learn(
-        cls, model: PatchModel, left_out: LeftOut, tail: Tail, rivals: Mapping[str, Sequence[PatchExample]]
-    ) -> "Defects | None":
+    def learn(cls, left_out: LeftOut, tail: Tail, rivals: Mapping[str, Sequence[PatchExample]]) -> "Defects | None":
         """Find the rivals that are this class but for one place. None if there are none."""
-        labels, residuals, found, examples = list[str](), [], {}, []
+        model = left_out.model
+        labels, residuals, found, clarity, examples = list[str](), [], {}, {}, []
         for name, members in rivals.items():
-            flaws = [_flaw(model, left_out.weights, tail, each) for each in members]
-            seen = [each for each in flaws if each is not None]
-            if seen and (len(seen) >= _LEAST_FOUND * len(members) or any(each.mark for each in members)):
+            tried = [_flaw(model, left_out.weights, each) for each in members]
+            flaws, seen = [flaw for flaw, _ in tried], [flaw for flaw, _ in tried if flaw is not None]
+            odd = sum(flaw is not None and height > tail.threshold(_ODDER_THAN) for flaw, height in tried)
+            if seen and (odd >= _LEAST_FOUND * len(members) or any(each.mark for each in members)):
                 owns = len(labels) + np.cumsum([each is not None for each in flaws]) - 1
                 examples += [(m, None if f is None else own) for m, f, own in zip(members, flaws, owns, strict=True)]
                 labels += [name] * len(seen)
                 residuals += seen
                 found[name] = len(members)
+                clarity[name] = float(np.median([height for _, height in tried])) / tail.typical
         if not labels:
             return None
         directions = model.whitened(np.array(residuals))
@@ -64,7 +67,7 @@ class Defects:
             others = directions if own is None else np.delete(directions, own, axis=0)
             scores.append(peak(np.array([squares(whitened), _heat(whitened, others)]) * left_out.weights))
         normal = left_out.evidence(np.array(residuals)) + _DISTANCE_SHARE * left_out.maps
-        return cls(labels, directions, found, Tail.of(peak(normal)), np.array(scores))
+        return cls(labels, directions, found, clarity, Tail.of(peak(normal)), np.array(scores))
 
     def heat(self, whitened: Floats) -> Floats:
         """For each patch, a squared distance in which the directions of defects count for most."""
@@ -86,17 +89,15 @@ class Defects:
 
 
 def _heat(whitened: Floats, directions: Floats) -> Floats:
-    reach = (whitened @ directions.T).max(axis=-1, initial=0)
-    return np.asarray(np.square(reach) + _DISTANCE_SHARE * squares(whitened))
+    return np.asarray(reach(whitened, directions) + _DISTANCE_SHARE * squares(whitened))
 
 
-def _flaw(model: PatchModel, weights: Floats, tail: Tail, example: PatchExample) -> Floats | None:
-    """The residual where the example was marked, or else where it stands out, if it does in one place."""
+def _flaw(model: PatchModel, weights: Floats, example: PatchExample) -> tuple[Floats | None, float]:
+    """The residual where the example was marked, or else where it is oddest if that is one place; and its peak."""
     (residuals,) = model.residuals([example.grid])
     heat = squares(model.whitened(residuals)) * weights
-    if example.mark:
-        return np.asarray(residuals[cell_near(example, heat)])
-    return residuals[heat.argmax()] if peak(heat) > tail.threshold(_ODDER_THAN) and is_local(heat) else None
+    cell = cell_near(example, heat) if example.mark else heat.argmax()
+    return residuals[cell].copy() if example.mark or is_local(heat) else None, float(peak(heat))
 
 
 def is_local(heat: Floats) -> bool:

@@ -27,8 +27,8 @@ _DAMPING = 6
 # The cosine from which a place is named after a labelled defect.
 _LIKE = 0.35
 
-# The head keeps calling a clean-looking picture a defect only at such odds.
-_ODDS = 3
+# The head calls a clean-looking picture a defect only at odds above this / the share of allowed rejects.
+_ODDS = 0.3
 
 
 class Library(Protocol):
@@ -58,8 +58,8 @@ class _Reading:
     confidence: float
     novelty: float
     finding: Finding | None
-    is_flaw: bool = False
-    """The finding is by the class that this one is a defect of."""
+    as_host: float | None = None
+    """If the class is a defect of another, the picture's novelty for that one. The finding is by that one too."""
 
 
 class Judge:
@@ -77,9 +77,9 @@ class Judge:
         return self._library.check(name, self.kinship.rivals(name))
 
     def host_of(self, name: str) -> str | None:
-        """The class that this one is a defect of, if any."""
-        checks = ((host, self.check(host)) for host in self.kinship.hosts(name))
-        return next((host for host, each in checks if each and each.defects and name in each.defects.classes), None)
+        """The class that this one is a defect of, if any. Of two that each look so, the one that stands out less."""
+        hosts = (host for host in self.kinship.hosts(name) if self._clarity(name, host))
+        return next((host for host in hosts if self._clarity(name, host) > self._clarity(host, name)), None)
 
     def close_share(self, name: str) -> float:
         """The share of a class's own pictures that its close look may reject."""
@@ -102,16 +102,18 @@ class Judge:
         label, check = reading.name if is_sure else None, None if grid is None else self.check(reading.name)
         if twin := self._anchors.overruling(scored.row, grid, label, readout.means[self._columns[reading.name]], check):
             label, confidence = twin
-            is_flaw = reading.is_flaw == (label == reading.name)
-            reading = _Reading(label, confidence, min(reading.novelty, 1.0), reading.finding, is_flaw)
+            was_normal = reading.as_host is None and label != reading.name
+            as_host = reading.novelty if was_normal else reading.as_host if self.host_of(label) else None
+            reading = _Reading(label, confidence, min(reading.novelty, 1.0), reading.finding, as_host)
         finding, scores = reading.finding, dict(zip(readout.classes, scored.scores.tolist(), strict=True))
-        stands_out = finding and finding.novelty > 1 and (label is None or reading.is_flaw)
+        stands_out = finding and finding.novelty > 1 and (label is None or reading.as_host is not None)
         prediction = Prediction(
             label=label,
             best=reading.name,
             confidence=reading.confidence if reading.novelty <= 1 else 0.0,
             scores=scores | {reading.name: scores[best], best: scores[reading.name]},
             novelty=reading.novelty,
+            oddness=reading.novelty if reading.as_host is None else reading.as_host,
             where=boxes(finding.heat) if finding and stands_out else [],
         )
         return Judgement(prediction, finding.heat if finding else None)
@@ -128,13 +130,13 @@ class Judge:
             if cosine >= _LIKE and (flawed := self._as(name, scored, grid)).novelty <= 1:
                 doubt = sum(math.exp(10 * (other - cosine)) for other in finding.likeness.values())
                 caught = 1 - missed[name]
-                return _flaw(flawed, finding, max(flawed.confidence, caught / (caught + self.share) / doubt))
+                return _flaw(flawed, normal, max(flawed.confidence, caught / (caught + self.share) / doubt))
         if host == best:
             return normal
         flawed = self._as(best, scored, grid)
         odds = missed[best] * flawed.confidence / max(1 - flawed.confidence, 1e-9)
-        if finding.novelty > 1 or odds > _ODDS:
-            return _flaw(flawed, finding, flawed.confidence)
+        if finding.novelty > 1 or odds > _ODDS / self.share:
+            return _flaw(flawed, normal, flawed.confidence)
         return replace(normal, confidence=max(1 / (1 + odds), 0.5))
 
     def _as(self, name: str, scored: Scored, grid: Grid | None) -> _Reading:
@@ -148,6 +150,10 @@ class Judge:
         novelty = max(whole, _damped(finding.novelty, self._mixed((_DAMPING, 1), name)))
         return _Reading(name, confidence, novelty, finding)
 
+    def _clarity(self, defect: str, host: str) -> float:
+        check = self.check(host)
+        return check.defects.clarity.get(defect, 0.0) if check and check.defects else 0.0
+
     def _mixed(self, ends: tuple[float, float], name: str) -> float:
         return float(ends[0] + (ends[1] - ends[0]) * self.kinship.uniformity[self._columns[name]])
 
@@ -156,7 +162,7 @@ def _damped(novelty: float, damping: float) -> float:
     return min(novelty, 1 - damping * (1 - novelty))
 
 
-def _flaw(reading: _Reading, finding: Finding, confidence: float) -> _Reading:
+def _flaw(flawed: _Reading, normal: _Reading, confidence: float) -> _Reading:
     """A known defect is no unknown. But it ranks above every normal picture, and by how far it stands out."""
-    rank = 1 - 0.01 / finding.novelty if finding.novelty > 1 else finding.novelty
-    return _Reading(reading.name, confidence, max(reading.novelty, rank), finding, is_flaw=True)
+    rank = 1 - 0.01 / normal.novelty if normal.novelty > 1 else normal.novelty
+    return _Reading(flawed.name, confidence, max(flawed.novelty, rank), normal.finding, normal.novelty)

@@ -23,9 +23,6 @@ SHRINKAGE = 2
 # Of the mean variance. The second term is a few times the variance of rounding.
 RIDGE, LEAST_RIDGE = 0.01, 0.25
 
-# A patch like a stressed one has a squared distance of 1 / this at most, where a usual one has about 200.
-_STRESS = 0.05
-
 _PEAK_SHARE = 0.01
 
 
@@ -83,7 +80,7 @@ class PatchModel:
     """The solution for one set of sums. Factorising N afresh is cheaper than a step with a picture's 196 rows."""
 
     def __init__(self, sums: PatchSums, stressed: Floats | None = None) -> None:
-        """`stressed` are residuals that must not count as odd. They enter N as rows of great weight."""
+        """`stressed` are weighted residuals whose like should not count as odd. They enter N as further rows."""
         count, channels = sums.count, len(sums.products)
         totals = sums.totals.reshape(-1, channels)
         overall = totals.mean(axis=0) / count
@@ -98,7 +95,7 @@ class PatchModel:
         normal -= np.outer(overall, overall)
         normal.flat[:: channels + 1] += RIDGE * normal.trace() / channels + LEAST_RIDGE
         if stressed is not None:
-            normal += _STRESS * stressed.T.astype(np.float64) @ stressed
+            normal += stressed.T.astype(np.float64) @ stressed
         root, _ = lapack.dpotrf(normal.T, lower=True, overwrite_a=True)
         self.whitener: Floats = lapack.strtri(root.astype(np.float32), lower=True, overwrite_c=True)[0]
         """L⁻¹, where L Lᵀ = N."""

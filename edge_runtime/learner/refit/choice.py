@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from scipy.optimize import minimize_scalar
 
 from edge_runtime.head.config import STANDARD, HeadConfig
-from edge_runtime.head.held_out import HeldOut
+from edge_runtime.head.cross_validation import Rows, gathered, groups_of, scale
+from edge_runtime.head.held_out import Columns
 from edge_runtime.head.simultaneous import Moments
 from edge_runtime.head.trial import Trial
 from edge_runtime.learner.refit.job import has_enough
@@ -57,11 +58,19 @@ class Contest:
         self._source, self._examples, self._sample = source, examples, sample
         self._classes = sorted(set(examples.values()))
         self._moments: tuple[HeadConfig, Moments] | None = None
+        rows, own = self._rows(STANDARD)
+        self._groups = groups_of(rows, own)
+        self._different = np.bincount(own[np.unique(self._groups)])
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether two classes have examples that are no near twins of each other."""
+        return bool(np.count_nonzero(self._different > 1) > 1)
 
     @property
     def has_enough(self) -> bool:
         """Whether there are enough examples to choose a recipe by."""
-        return has_enough(len(self._examples), len(self._classes))
+        return has_enough(len(self._examples) * int(self._different.sum()) // len(self._sample), len(self._classes))
 
     def best(self, dimensions: int, stages: int) -> Result:
         """Search the ridges, stages and lift for the best recipe. With too few examples it is the standard one."""
@@ -84,11 +93,17 @@ class Contest:
             self._moments = None  # There may not be room for two.
             width = next(self._source(shape, dict([next(iter(self._examples.items()))])))[0].shape[1]
             self._moments = shape, Moments(width, self._classes, self._source(shape, self._examples))
-        trial, blocks = Trial(self._moments[1], recipe.ridge), self._source(shape, self._sample)
-        held = HeldOut.joined([trial.held_out(rows, np.searchsorted(self._classes, names)) for rows, names in blocks])
+        trial = Trial(self._moments[1], recipe.ridge)
+        held = trial.cross_validated(*self._rows(shape), self._groups)
+        assert held, "the contest is not possible"
         rough, weights = trial.readout.sharpness, held.weights
         factor = minimize_scalar(lambda x: weights @ held.losses(rough * x), bounds=(0.2, 5), options={"xatol": 0.01}).x
         return Result(recipe, held.accuracy, held.losses(rough * factor), weights)
+
+    def _rows(self, shape: HeadConfig) -> tuple[Rows, Columns]:
+        rows, own = gathered(self._source(shape, self._sample), len(self._sample), self._classes)
+        scale(rows)
+        return rows, own
 
     def _climb(self, start: Result) -> Result:
         """Step λ down for as long as that helps, or else up."""

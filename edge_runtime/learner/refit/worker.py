@@ -73,7 +73,8 @@ def _contest(journal: Journal, network: StateNetwork) -> Contest | None:
     held = journal.selection.held(cutoffs)
     several = {name: count for name, count in Counter(held.values()).items() if count > 1}
     sample = journal.selection.sample(several, _CHECKED, cutoffs)
-    return Contest(partial(blocks, journal, network.spec), held, sample) if len(several) > 1 else None
+    contest = Contest(partial(blocks, journal, network.spec), held, sample) if len(several) > 1 else None
+    return contest if contest and contest.is_possible else None
 
 
 def _spool(journal: Journal, network: StateNetwork, path: Path) -> list[int]:
