@@ -72,6 +72,24 @@ def yard(seed, thing=None, light=0.0):
     return photographed(image, np.random.default_rng([4, seed]), light)
 
 
+def mat(seed, spot=None, colour=(240, 240, 240)):
+    """A small checked mat, which is quick to draw. `spot` is the middle of a fleck on it."""
+    rng = np.random.default_rng([6, seed])
+    checks = (np.indices((192, 192)) // 24).sum(axis=0) % 2
+    pixels = np.where(checks[..., None], (150, 90, 40), (170, 150, 50)) + rng.normal(0, 25, (24, 24, 3)).repeat(
+        8, 0
+    ).repeat(8, 1)
+    image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+    if spot:
+        _disc(ImageDraw.Draw(image), 192 * spot[0], 192 * spot[1], 14, colour)
+    return image
+
+
+def holds(box, point):
+    """Whether a box of `where` has this point inside."""
+    return all(start <= at <= start + length for start, length, at in zip(box[:2], box[2:], point, strict=True))
+
+
 def photographed(image, rng, light):
     """With a sensor's noise, and in light that differs by up to this share."""
     gain = 1 + light * (rng.uniform(-1, 1) + rng.uniform(-0.3, 0.3, 3))

@@ -51,6 +51,24 @@ def save_network(path, shape=(1, 3, 4, 4), dtype=np.float32, operator="Flatten",
     return path
 
 
+def save_convolution(path, side=96, seed=0):
+    """A network of one random layer. Its feature map lies inside, before the pooling, as in a real classifier."""
+    kernel = np.random.default_rng(seed).normal(size=(24, 3, 12, 12)).astype(np.float32)
+    nodes = [
+        helper.make_node("Sub", ["x", "half"], ["centred"]),
+        helper.make_node("Conv", ["centred", "kernel"], ["linear"], strides=[12, 12]),
+        helper.make_node("Relu", ["linear"], ["map"]),
+        helper.make_node("GlobalAveragePool", ["map"], ["pooled"]),
+        helper.make_node("Flatten", ["pooled"], ["y"]),
+    ]
+    source = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ("n", 3, side, side))
+    result = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, ("n", 24))
+    weights = [numpy_helper.from_array(kernel, "kernel"), numpy_helper.from_array(np.float32(0.4), "half")]
+    graph = helper.make_graph(nodes, "own", [source], [result], weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+    return path
+
+
 def solved_scores(features, labels, queries, ridge=0.3):
     """The head's formulas, solved at once, with one column for each class in sorted order."""
     x, queries = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (features, queries))

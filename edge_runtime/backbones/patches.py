@@ -30,7 +30,8 @@ _LEVEL = 28
 MONOCHROME = 127
 """The last channel of a picture with no colour at all. Networks see little difference, where people see much."""
 
-_FAINTEST_COLOUR = 2
+FAINTEST_COLOUR, COLOUR_STEP = 2, 4
+"""A pixel has colour if red or blue is so many levels from green. Only every so many rows and columns are read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,8 +133,8 @@ def rounded(grid: Floats, pixels: _Pixels) -> Patches:
     """A grid as it is stored. Sums of whole numbers are exact, in any order and on any processor."""
     patches = np.empty((*grid.shape[:2], grid.shape[2] + 1), np.int8)
     patches[..., :-1] = np.rint(grid).clip(-127, 127)
-    coarse = pixels[::4, ::4].astype(np.int16)
-    patches[..., -1] = MONOCHROME * (np.abs(coarse[..., ::2] - coarse[..., 1:2]).max() < _FAINTEST_COLOUR)
+    coarse = pixels[::COLOUR_STEP, ::COLOUR_STEP].astype(np.int16)
+    patches[..., -1] = MONOCHROME * (np.abs(coarse[..., ::2] - coarse[..., 1:2]).max() < FAINTEST_COLOUR)
     return patches
 
 

@@ -9,7 +9,19 @@ import warnings
 import typer
 
 from edge_runtime import process
-from edge_runtime.cli import backups, edits, fleet, networks, pictures, refits, service, spots, status, tables
+from edge_runtime.cli import (
+    backups,
+    edits,
+    fleet,
+    inspection,
+    networks,
+    pictures,
+    refits,
+    service,
+    spots,
+    status,
+    tables,
+)
 from edge_runtime.cli.options import with_groups
 from edge_runtime.cli.output import LogHandler, complain
 from edge_runtime.errors import EdgeRuntimeError
@@ -27,6 +39,7 @@ for command in (
     *(service.demo, pictures.teach, pictures.predict, pictures.evaluate, service.run, status.link),
     *(edits.undo, edits.redo, edits.steps),
     *(edits.relabel, edits.forget, status.examples, edits.classes, edits.region, spots.spots, spots.job),
+    *(inspection.strictness, inspection.detail, inspection.mark),
     *(status.status, refits.suspects, refits.refit, refits.window, backups.backup, backups.restore, backups.budget),
     *(status.verify, edits.repair, service.doctor, status.models),
     *(networks.adopt, networks.export, tables.adjust),

@@ -45,7 +45,11 @@ def adopt(
 
 
 def export(
-    file: Annotated[Path, typer.Argument(metavar="FILE.onnx")], models: options.Models = None, *, target: Target
+    file: Annotated[Path, typer.Argument(metavar="FILE.onnx")],
+    with_maps: Annotated[bool, typer.Option("--maps", help="Add an output with the classes' heat maps.")] = False,
+    models: options.Models = None,
+    *,
+    target: Target,
 ) -> None:
     """Write all that was learned as one standard ONNX model."""
     from edge_runtime.files import save_file
@@ -54,7 +58,9 @@ def export(
 
     # A reader sees every acknowledged label, whether or not a daemon is running.
     with Learner.open(target.folder, models=models, provider="cpu", read_only=True) as learner:
-        model, classes, size = build(learner), learner.model.readout.classes, learner.backbone_spec().preprocessing.size
+        model = build(learner, with_maps=with_maps)
+        classes, size = learner.model.readout.classes, learner.backbone_spec().preprocessing.size
     save_file(file, model.SerializeToString())
     sentence = f"Wrote {file}: N × 3 × {size[1]} × {size[0]} RGB from 0 to 1 in, {count(len(classes), 'score')} out."
+    sentence += " A second output has the heat maps." * with_maps
     target.report(sentence, path=str(file), labels=classes, width=size[0], height=size[1])

@@ -1,5 +1,6 @@
 """The commands that read picture files: teach, predict and eval."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ from edge_runtime.results.words import count
 
 if TYPE_CHECKING:
     from edge_runtime.backbones.spec import BackboneSpec
+    from edge_runtime.results.answers import Prediction
     from edge_runtime.results.examples import Taught
     from edge_runtime.results.status import Status
 
@@ -83,25 +85,65 @@ def teach(
     failures.finish()
 
 
-def predict(paths: Paths, models: options.Models = None, provider: options.Provider = None, *, target: Target) -> None:
-    """Say what each picture shows, or that it is unknown."""
+def predict(
+    paths: Paths,
+    maps: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write each picture there, with its heat map and boxes.")
+    ] = None,
+    models: options.Models = None,
+    provider: options.Provider = None,
+    *,
+    target: Target,
+) -> None:
+    """Say what each picture shows, or that it is unknown, and where it stands out."""
+    from edge_runtime.results.answers import Mapped
+
     files, failures, rows = pictures_in(paths), Failures(target.as_json), []
+    places = _map_files(files, maps) if maps else {}
     with target.reach(read_only=True, models=models, provider=provider) as learner:
         if not (status := learner.status()).classes:
             complain(f"Nothing has been taught in {status.state}, so everything is unknown.")
-        answers = with_progress(learner.predict_many(files), len(files), "Predicting")
-        for path, answer in zip(files, answers, strict=True):
+        results = learner.map_many(files) if maps else learner.predict_many(files)
+        for path, answer in zip(files, with_progress(results, len(files), "Predicting"), strict=True):
+            if isinstance(answer, Mapped):
+                places[path].parent.mkdir(parents=True, exist_ok=True)
+                places[path].write_bytes(answer.jpeg)
+                answer = answer.prediction
             if isinstance(answer, str):
                 failures.add(path, answer)
             elif target.as_json:
-                emit(answer, path=str(path))
-            elif answer.label is None:
-                rows.append([path, f"unknown (nearest: {answer.best})" if answer.best else "unknown", ""])
+                emit(answer, path=str(path), **({"map": str(places[path])} if maps else {}))
             else:
-                rows.append([path, answer.label, f"{answer.confidence:.0%}"])
+                rows.append([path, *_in_words(answer)])
     if rows:
-        table(["picture", "label", "confidence"], rows, right=[2])
+        columns = 4 if any(row[3] for row in rows) else 3
+        table(["picture", "label", "confidence", "oddest at"][:columns], (row[:columns] for row in rows), right=[2])
     failures.finish()
+
+
+def _in_words(answer: "Prediction") -> tuple[str, str, str]:
+    place = "".join(
+        f"{x + width / 2:.0%} across, {y + height / 2:.0%} down" for x, y, width, height in answer.where[:1]
+    )
+    if answer.label is None:
+        return f"unknown (nearest: {answer.best})" if answer.best else "unknown", "", place
+    return answer.label, f"{answer.confidence:.0%}", place
+
+
+def _map_files(files: list[Path], folder: Path) -> dict[Path, Path]:
+    """Where each picture's map goes. The subfolders are kept, and no two share a name."""
+    if folder.exists() and not folder.is_dir():
+        raise BadInput(f"{folder} is a file. Give --maps a folder.")
+    sources = {path: Path(os.path.abspath(path)) for path in files}  # noqa: PTH100 (it must not follow links)
+    if inside := next((path for path in files if path.resolve().is_relative_to(folder.resolve())), None):
+        raise BadInput(f"{inside} is inside {folder}, where maps would overwrite pictures. Choose another folder.")
+    root = os.path.commonpath([each.parent for each in sources.values()])
+    names = {path: each.relative_to(root) for path, each in sources.items()}
+    stems = Counter(str(name.with_suffix("")).casefold() for name in set(names.values()))
+    return {
+        path: folder / (f"{name}.jpg" if stems[str(name.with_suffix("")).casefold()] > 1 else name.with_suffix(".jpg"))
+        for path, name in names.items()
+    }
 
 
 def evaluate(

@@ -82,6 +82,8 @@ def status(*, target: Target) -> None:
     say(f"Backbone  {now.backbone}, {now.dimensions} features, provider {now.provider}")
     say(f"Input     {now.preprocessing}")
     say(f"Region    {now.region}")
+    detail = f", looking closely at {now.detail[0]} × {now.detail[1]}" if now.detail else ""
+    say(f"Strict    {now.strictness:g}% of normal pictures may be unknown{detail}")
     say(
         f"Head      {now.recipe}"
         + (f", the newest {now.window:,} a class" if now.window else "")
@@ -134,12 +136,12 @@ def _show_readiness(ready: "Readiness", counts: dict[str, int]) -> None:
         matrix(ready.confusion, list(ready.classes))
     say("")
     if ready.accuracy is not None:
-        say(f"Estimate  {share(ready.accuracy, 1)} right, by leaving each example out in turn")
+        say(f"Estimate  {share(ready.accuracy, 1)} right, by leaving each example out in turn, with its near twins")
         say("Curve     " + ", ".join(f"{share(accuracy)} with {examples:,}" for examples, accuracy in ready.curve))
     if ready.needs_more:
         say(f"Next      teach more of '{ready.needs_more[0]}'")
     if not ready.calibrated:
-        say("Unknown and confidence are uncalibrated: they need a few of this device's own examples of a class.")
+        say("Unknown and confidence are uncalibrated: they need a few different examples of a class.")
 
 
 def verify(*, target: Target) -> None:

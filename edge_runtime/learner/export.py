@@ -11,17 +11,19 @@ from edge_runtime.backbones.networks.graph import Graph
 from edge_runtime.errors import BackboneError, BadInput
 from edge_runtime.head.config import HeadConfig
 from edge_runtime.inputs.preprocessing import Preprocessing
+from edge_runtime.learner.export_maps import HeatMaps
 from edge_runtime.learner.learner import Learner
 
 _LEAST_OPSET = 11
 _TYPES = {"float32": TensorProto.FLOAT, "float16": TensorProto.FLOAT16, "uint8": TensorProto.UINT8}
 
 
-def export(learner: Learner) -> onnx.ModelProto:
-    """Build one ONNX model from N × 3 × H × W RGB, 0 to 1, to N × classes scores."""
+def export(learner: Learner, *, with_maps: bool = False) -> onnx.ModelProto:
+    """Build one ONNX model from N × 3 × H × W RGB, 0 to 1, to N × classes scores, and perhaps to heat maps."""
     readout, backbone = learner.model.readout, learner.backbone
     if not readout.classes:
         raise BadInput(f"Nothing has been taught in {learner.folder}, so there is nothing to export.")
+    heat_maps = HeatMaps(learner.model) if with_maps else None
     source, preprocessing = backbone.graph, backbone.preprocessing
     model = onnx.load_from_string(source if isinstance(source, bytes) else source.read_bytes())
     if (opset := next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))) < _LEAST_OPSET:
@@ -46,19 +48,24 @@ def export(learner: Learner) -> onnx.ModelProto:
     features = _pooled(graph, graph.op("Cast", inner.output[0].name, to=TensorProto.FLOAT), shape, preprocessing)
     if readout.scales_features:
         features = _encoded(graph, features, inner, learner.model.edition.recipe, readout.weights.shape[1])
-    scores = graph.op("Gemm", features, readout.weights, readout.biases, transB=1)
+    outputs = {
+        "scores": (graph.op("Gemm", features, readout.weights, readout.biases, transB=1), [len(readout.classes)])
+    }
+    if heat_maps:
+        feature_maps = [f"backbone/{name}" for name in backbone.maps]
+        outputs["maps"] = heat_maps.write(graph, pictures, feature_maps), heat_maps.shape
 
-    size, classes = [3, preprocessing.height, preprocessing.width], len(readout.classes)
-    ends = [_value(graph.input, ["N", *size])], [_value("scores", ["N", classes])]
+    size = [3, preprocessing.height, preprocessing.width]
+    ends = [_value(graph.input, ["N", *size])], [_value(name, ["N", *shape]) for name, (_, shape) in outputs.items()]
     if singly:
-        row = graph.reshape(scores, classes)
+        each = [_value("picture", size)], [_value(graph.reshape(x, *shape), shape) for x, shape in outputs.values()]
         # The weights go inside, where ONNX Runtime fuses their operators as it does in the product.
-        each = [_value("picture", size)], [_value(row, [classes])]
         body = helper.make_graph(graph.nodes, "one picture", *each, [*inner.initializer, *graph.constants])
-        scan = helper.make_node("Scan", [graph.input], ["scores"], body=body, num_scan_inputs=1)
+        scan = helper.make_node("Scan", [graph.input], list(outputs), body=body, num_scan_inputs=1)
         model.graph.CopyFrom(helper.make_graph([scan], "edge-runtime", *ends))
     else:
-        graph.name(scores, "scores")
+        for name, (x, _) in outputs.items():
+            graph.name(x, name)
         model.graph.CopyFrom(
             helper.make_graph(graph.nodes, "edge-runtime", *ends, [*inner.initializer, *graph.constants])
         )
@@ -66,7 +73,7 @@ def export(learner: Learner) -> onnx.ModelProto:
     region = learner.model.region
     box = [region.left, region.top, region.width, region.height]
     facts = {"labels": json.dumps(readout.classes), "region": json.dumps(box), "enlarging": preprocessing.enlarging}
-    helper.set_model_props(model, facts)
+    helper.set_model_props(model, facts | ({"maps": json.dumps(heat_maps.classes)} if heat_maps else {}))
     return model
 
 

@@ -26,7 +26,7 @@ from edge_runtime.store.journal import Journal
 
 log = logging.getLogger(__name__)
 
-# With `fast`: 200 examples, the sums of 8 large classes, and the checks of 100 classes.
+# With `fast`: 160 examples, the sums of 8 large classes, and the checks of 70 classes.
 _PIECES_BYTES, _SUMS, _CHECKS_BYTES = 8_000_000, 8, 48_000_000
 
 _OF_A_RIVAL = 32

@@ -10,7 +10,7 @@ from edge_runtime.store import patches
 from edge_runtime.store.contribution import Piece
 from edge_runtime.store.selection import quotas
 
-# With `fast`, an example's patches take 38 KB, and a class's sums 450 KB.
+# With `fast`, an example's patches take 50 KB, and a class's sums about 700 KB.
 MOST_CLASSES, _MOST_SAMPLED = 32, 256
 
 

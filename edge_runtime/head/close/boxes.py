@@ -3,6 +3,8 @@
 import numpy as np
 
 from edge_runtime.head.close.model import Floats
+from edge_runtime.inputs.blobs import Bounds, label
+from edge_runtime.region import WHOLE
 from edge_runtime.results.answers import Box
 
 _MOST = 5
@@ -16,17 +18,13 @@ _GLOW = 0.2
 
 def boxes(heat: Floats) -> list[Box]:
     """The hottest place, and any others above 1, in fractions of the map."""
-    from scipy import ndimage
-
-    (rows, columns), left, found = heat.shape, np.ones(heat.shape, bool), list[Box]()
+    left, found = np.ones(heat.shape, bool), list[Box]()
     least = min(max(1.0, _GLOW * heat.max()), heat.max())
     while len(found) < _MOST and (heat[left] >= least).any():
         hottest = np.where(left, heat, -np.inf).argmax()
-        regions, _ = ndimage.label(heat >= _EDGE * heat.flat[hottest], np.ones((3, 3)))
+        regions = label(heat >= _EDGE * heat.flat[hottest])
         place = regions == regions.flat[hottest]
         if left[place].all():  # Otherwise it is the slope of a hotter place.
-            down, across = np.nonzero(place)
-            width, height = np.ptp(across) + 1, np.ptp(down) + 1
-            found.append((across.min() / columns, down.min() / rows, width / columns, height / rows))
+            found.append(Bounds.of(place).in_frame(WHOLE))
         left &= ~place
     return found

@@ -1,6 +1,5 @@
 """One class's check of a picture, patch by patch. It depends on no other class, except to learn of its defects."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,8 +16,8 @@ ENOUGH = 8
 
 # The rest are squared distances between patches, as shares of a patch's energy.
 
-# With few examples, a patch is odd this far from all of theirs, plus a multiple of how far the whole picture is off.
-_FAR, _FAR_GAIN = 0.5, 1.2
+# With n examples, a patch is odd this far from all of theirs: a + b / n + c · how far the whole picture is off.
+_FAR, _FAR_OF_ONE, _FAR_GAIN = 0.48, 0.15, 1.2
 
 # Noise and compression move a patch this far. Other light moves all patches, and some by this many times the rest.
 _NOISE, _LIGHT_GAIN = 0.035, 6.0
@@ -47,7 +46,7 @@ class ClassCheck:
             left_out = LeftOut(patches)
             self.model, self.weights = left_out.model, left_out.weights
             self.different, self.tail = left_out.different, Tail.of(peak(left_out.maps))
-            self.defects = Defects.learn(left_out, self.tail, rivals)
+            self.defects = Defects.learn(sums, left_out, self.tail, rivals)
             # An example is nearer to a mean that it is part of.
             offsets = [_offset(self._plain(grid)) for grid in left_out.grids[:16]]
             self._usual_offset = float(np.quantile(offsets, 0.9)) * (1 + 1 / (sums.count - 1)) ** 2
@@ -89,12 +88,19 @@ class ClassCheck:
         return Finding(novelty, heat.reshape(self.shape[:2]), likeness)
 
     def _by_neighbours(self, examples: Grid, grid: Grid, plain: Floats) -> Finding:
-        """Positions do not count here, since a few examples cannot tell how much things move."""
-        patches, known = (each.reshape(-1, self.shape[2]).astype(np.float32) for each in (grid, examples))
-        nearest = np.full(len(patches), np.inf, np.float32)
-        for block in np.array_split(known, math.ceil(len(known) / 1024)):
-            nearest = np.minimum(nearest, (squares(block) - 2 * patches @ block.T).min(axis=1))
-        heat = (nearest + squares(patches)) / (self.energy * (_FAR + _FAR_GAIN * _offset(plain)))
+        """Look for the picture's patches among the examples', and for the nearest example's in the picture.
+
+        The second finds what is missing. Positions do not count, since a few examples cannot tell how things move.
+        """
+        patches = grid.reshape(self.mean.shape).astype(np.float32)
+        strange, missing = np.full(len(patches), np.inf, np.float32), []
+        for example in examples:
+            known = example.reshape(patches.shape).astype(np.float32)
+            distances = squares(patches)[:, None] + squares(known) - 2 * patches @ known.T
+            strange = np.minimum(strange, distances.min(axis=1))
+            missing.append(distances.min(axis=0))
+        heat = np.maximum(strange, min(missing, key=lambda each: float(peak(each))))
+        heat /= self.energy * (_FAR + _FAR_OF_ONE / len(examples) + _FAR_GAIN * _offset(plain))
         return Finding(2 * float(peak(heat)) - 1, heat.reshape(self.shape[:2]), {})
 
     def _plain(self, grid: Grid) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edge_runtime.head.close.examples import PatchExample, cell_near
 from edge_runtime.head.close.left_out import LeftOut, reach
-from edge_runtime.head.close.model import Floats, PatchModel, peak, squares
+from edge_runtime.head.close.model import Floats, PatchModel, PatchSums, peak, squares
 from edge_runtime.head.close.tail import Tail
 from edge_runtime.lsq.layout import Array
 
@@ -17,6 +17,9 @@ _ODDER_THAN, _LEAST_FOUND = 0.25, 0.4
 
 # In one place: no more than this share of the patches reach a third of the peak.
 _LARGEST_EXTENT = 0.3
+
+# Nor do the two classes' means lie further apart than this share of a patch's energy, over the whole picture.
+_LARGEST_GAP = 0.25
 
 # Of the plain distance, beside the reach along a defect's direction.
 _DISTANCE_SHARE = 0.15
@@ -42,7 +45,9 @@ class Defects:
     """Of every example of those classes, with its own direction left out: by distance, and by `heat`."""
 
     @classmethod
-    def learn(cls, left_out: LeftOut, tail: Tail, rivals: Mapping[str, Sequence[PatchExample]]) -> "Defects | None":
+    def learn(
+        cls, sums: PatchSums, left_out: LeftOut, tail: Tail, rivals: Mapping[str, Sequence[PatchExample]]
+    ) -> "Defects | None":
         """Find the rivals that are this class but for one place. None if there are none."""
         model = left_out.model
         labels, residuals, found, clarity, examples = list[str](), [], {}, {}, []
@@ -50,7 +55,8 @@ class Defects:
             tried = [_flaw(model, left_out.weights, each) for each in members]
             flaws, seen = [flaw for flaw, _ in tried], [flaw for flaw, _ in tried if flaw is not None]
             odd = sum(flaw is not None and height > tail.threshold(_ODDER_THAN) for flaw, height in tried)
-            if seen and (odd >= _LEAST_FOUND * len(members) or any(each.mark for each in members)):
+            is_marked = any(each.mark for each in members)
+            if is_marked or (seen and odd >= _LEAST_FOUND * len(members) and _gap(sums, members) <= _LARGEST_GAP):
                 owns = len(labels) + np.cumsum([each is not None for each in flaws]) - 1
                 examples += [(m, None if f is None else own) for m, f, own in zip(members, flaws, owns, strict=True)]
                 labels += [name] * len(seen)
@@ -98,6 +104,14 @@ def _flaw(model: PatchModel, weights: Floats, example: PatchExample) -> tuple[Fl
     heat = squares(model.whitened(residuals)) * weights
     cell = cell_near(example, heat) if example.mark else heat.argmax()
     return residuals[cell].copy() if example.mark or is_local(heat) else None, float(peak(heat))
+
+
+def _gap(sums: PatchSums, examples: Sequence[PatchExample]) -> float:
+    """The squared distance between a class's mean and that of other examples, less what chance would give."""
+    mean = sums.mean
+    other = np.mean([each.grid for each in examples], axis=0, dtype=np.float32).reshape(mean.shape)
+    chance = (sums.energy - float(squares(mean).mean())) * (1 / len(examples) + 1 / sums.count)
+    return (float(squares(other - mean).mean()) - chance) / sums.energy
 
 
 def is_local(heat: Floats) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, lapack
 
 from edge_runtime.lsq.layout import Array
 
@@ -96,8 +95,7 @@ class PatchModel:
         normal.flat[:: channels + 1] += RIDGE * normal.trace() / channels + LEAST_RIDGE
         if stressed is not None:
             normal += stressed.T.astype(np.float64) @ stressed
-        root, _ = lapack.dpotrf(normal.T, lower=True, overwrite_a=True)
-        self.whitener: Floats = lapack.strtri(root.astype(np.float32), lower=True, overwrite_c=True)[0]
+        self.whitener: Floats = _inverse_root(normal).astype(np.float32)
         """L⁻¹, where L Lᵀ = N."""
 
     def residuals(self, grids: Sequence[Grid]) -> Floats:
@@ -108,12 +106,23 @@ class PatchModel:
 
     def whitened(self, residuals: Floats) -> Floats:
         """L⁻¹ r for each residual. Its squared length is the squared Mahalanobis distance rᵀ N⁻¹ r."""
-        columns = residuals.reshape(-1, len(self.whitener)).T
-        return np.asarray(blas.strmm(1.0, self.whitener, columns, lower=True).T.reshape(residuals.shape))
+        return np.asarray((residuals.reshape(-1, len(self.whitener)) @ self.whitener.T).reshape(residuals.shape))
 
     def distances(self, grids: Sequence[Grid]) -> Floats:
         """The squared Mahalanobis distance of each patch: pictures × positions."""
         return squares(self.whitened(self.residuals(grids)))
+
+
+def _inverse_root(normal: Array) -> Array:
+    """L⁻¹, by halves. NumPy has no triangular inverse, and SciPy's would add 29 MB to the process."""
+    if (half := len(normal) // 2) <= 16:
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(normal)), np.float64)
+    inverse = np.zeros_like(normal)
+    inverse[:half, :half] = first = _inverse_root(normal[:half, :half])
+    below = normal[half:, :half] @ first.T
+    inverse[half:, half:] = second = _inverse_root(normal[half:, half:] - below @ below.T)
+    inverse[half:, :half] = -second @ below @ first
+    return inverse
 
 
 def squares(vectors: Floats) -> Floats:
