@@ -6,6 +6,8 @@ import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from edge_runtime import Learner
 from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.inputs.originals import Original
@@ -14,19 +16,24 @@ from edge_runtime.store.journal import Journal
 _numbers = itertools.count()
 
 
-def embedding_of(features, fingerprint, picture=b""):
+def embedding_of(features, fingerprint, picture=b"", patches=None):
     """Always a new example, even if a data set has the picture twice."""
-    return Embedding(
-        hashlib.sha256(b"%d" % next(_numbers)).digest()[:16], features, Original(b"", lambda: picture), fingerprint
-    )
+    digest = hashlib.sha256(b"%d" % next(_numbers)).digest()[:16]
+    return Embedding(digest, features, Original(b"", lambda: picture), fingerprint, patches=patches)
 
 
-def fill(state, features, labels, backbone=None, picture=b""):
-    """It can be called again, to add more."""
+def made_up_patches():
+    """For `fast`, and no two of them near twins."""
+    return np.random.default_rng(0).integers(-50, 50, (509, 14, 14, 256), dtype=np.int8)
+
+
+def fill(state, features, labels, backbone=None, picture=b"", patches=(None,)):
+    """It can be called again, to add more. `patches` are used in turn."""
     Learner.open(state, backbone).close()
     with closing(Journal(Path(state), writable=True)) as journal:
         fingerprint, pairs = journal.settings.space().backbone, zip(features, labels, strict=True)
-        lessons = ((embedding_of(row, fingerprint, picture), str(label)) for row, label in pairs)
+        grids = itertools.cycle(patches)
+        lessons = ((embedding_of(row, fingerprint, picture, next(grids)), str(label)) for row, label in pairs)
         journal.teach(lessons, "teach")
 
 

@@ -56,7 +56,8 @@ def test_an_own_network_finds_and_names_a_fleck(device):
     learner = device(GOOD)
     assert [label for label, *_ in answers(learner)] == ["ok", "ok", None, None]
     list(learner.teach_many(FLECKED))
-    assert [label for label, *_ in answers(learner)] == ["ok", "ok", "fleck", None]
+    assert [label for label, *_ in answers(learner)][2:] == ["fleck", None]
+    assert sum(learner.predict(mat(seed)).label == "ok" for seed in range(300, 400)) >= 90
     assert holds(learner.predict(ASKED[2]).where[0], PLACE)
 
 

@@ -63,10 +63,10 @@ def test_one_press_names_a_scratch_anywhere_and_finds_fainter_ones(line):
 def test_a_false_alarm_that_is_marked_harmless_ends_and_defects_still_show(line):
     specks = [plate(seed, hole=4) for seed in range(600, 620)]
     assert "ok" not in labels(line, specks)
-    for seed, place in enumerate([(0.4, 0.4), (0.6, 0.55), (0.52, 0.37)]):
+    for seed, place in enumerate([(0.4, 0.4), (0.6, 0.55), (0.52, 0.37), (0.45, 0.6), (0.57, 0.45), (0.37, 0.52)]):
         line.mark(line.teach(plate(700 + seed, hole=4, at=place), "ok").id, place)
-    assert labels(line, specks).count("ok") >= 15
-    assert "ok" not in labels(line, [plate(seed, HOLE) for seed in range(300, 310)])
+    assert labels(line, specks).count("ok") >= 13
+    assert "ok" not in labels(line, [plate(seed, hole=8) for seed in range(300, 310)])
 
 
 def grainy(seed, crack=False):

@@ -62,7 +62,7 @@ def predict_in_bulk(learner, folder, count=256):
     session, tensor = learner.backbone.session, learner.backbone.preprocessing.tensor(learner.backbone.blank().pixels)
     times = race(
         lambda: list(learner.predict_many(paths)),
-        lambda: [session.run(None, {"pictures": tensor}) for _ in paths],
+        lambda: [session.run(["features"], {"pictures": tensor}) for _ in paths],
         rounds=5,
     )
     return Result("64 × 64 files through `predict`, in bulk", "bare `session.run`", *(t / count for t in times))

@@ -17,7 +17,7 @@ from edge_runtime.inputs.cameras.source import EncodedFrame, Source
 from tools.bench.pictures import photograph
 from tools.bench.station import scratch
 from tools.bench.timing import Result, race, unit_rows
-from tools.states import fill
+from tools.states import fill, made_up_patches
 
 STORED, PRESSES = 2000, 60
 
@@ -58,7 +58,7 @@ def run():
     rng = np.random.default_rng(0)
     features, labels = unit_rows(rng, STORED, 2112).astype(np.float32), rng.integers(0, 6, STORED).astype(str)
     with scratch() as state:
-        fill(state, features, labels)
+        fill(state, features, labels, patches=made_up_patches())
         with Learner.open(state, threads=1) as learner:
             ours = {size: time_presses(learner, size) for size in ((480, 270), (1920, 1080))}
     warnings.filterwarnings("ignore", module="sklearn")

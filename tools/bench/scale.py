@@ -1,4 +1,4 @@
-"""Time and memory at the usual large size, and at ten times as many classes and examples. It needs 7 GB of disk."""
+"""Time and memory at the usual large size, and at ten times as many classes and examples. It needs 10 GB of disk."""
 
 import multiprocessing
 import resource

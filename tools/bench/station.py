@@ -18,7 +18,7 @@ from edge_runtime import Learner
 from testbed.broker import Broker
 from testbed.processes import Monitor, Running
 from tools.bench.timing import unit_rows
-from tools.states import fill
+from tools.states import fill, made_up_patches
 
 BASE = "edge-runtime/bench"
 
@@ -31,13 +31,13 @@ def scratch():
 
 
 def stocked(state, examples, classes=6):
-    """A state with so many made-up examples, as a clean stop leaves it."""
-    rng = np.random.default_rng(0)
+    """A state with so many made-up examples, as a clean stop leaves it. Patches take 50 KB, so not all have them."""
+    rng, patches = np.random.default_rng(0), made_up_patches()
     for start in range(0, examples, 10_000):
         labels = rng.integers(classes, size=min(10_000, examples - start))
         rows = [unit_rows(rng, len(labels), width) for width in (1432, 680)]
         rows[0][range(len(labels)), labels] += 0.1
-        fill(state, np.hstack(rows).astype(np.float32), labels)
+        fill(state, np.hstack(rows).astype(np.float32), labels, patches=patches if start < 50_000 else [None])
     with Learner.open(state) as learner:
         learner.warm_up()
     return state

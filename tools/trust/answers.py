@@ -117,7 +117,7 @@ def drift(data, _other):
             for name, rows in streams.items():
                 watch = DriftWatch(found[name].append)
                 order = rng.permutation(len(rows))
-                for answer in learner.model.predict_all([*streams["as taught"][order[:200]], *rows[order[200:300]]]):
+                for answer in answers_of(learner.model, [*streams["as taught"][order[:200]], *rows[order[200:300]]]):
                     watch.look(answer)
         return {name: bool(changes) for name, changes in found.items()}
 

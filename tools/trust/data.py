@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge_runtime.backbones.embedding import Look
 from tools.features import features_of, labelled
 from tools.states import taught
 
@@ -51,7 +52,8 @@ def in_parts(items):
 
 
 def answers_of(model, features):
-    return [answer for part in in_parts(features) for answer in model.predict_all(part)]
+    """By the head alone, with no close look."""
+    return [answer for part in in_parts(features) for answer in model.predict_all([Look(row) for row in part])]
 
 
 def balanced(right, labels):

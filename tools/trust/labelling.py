@@ -7,7 +7,7 @@ from edge_runtime.daemon.spot.modes.decider import Subject
 from edge_runtime.daemon.spot.review import ReviewQueue
 from edge_runtime.head import Head
 from tools.states import embedding_of, taught
-from tools.trust.data import balanced, mean_of
+from tools.trust.data import answers_of, balanced, mean_of
 
 BUDGETS = 15, 30, 60
 
@@ -25,7 +25,7 @@ def from_the_queue(data, stream, budget, test):
         waiting, truths, fingerprint = ReviewQueue(), {}, learner.model.encoder.spec.fingerprint
         for part in np.array_split(stream, budget):
             model = learner.model
-            for index, answer in zip(part, model.predict_all(data.features[part]), strict=True):
+            for index, answer in zip(part, answers_of(model, data.features[part]), strict=True):
                 truths[subject := Subject(embedding_of(data.features[index], fingerprint))] = str(data.labels[index])
                 waiting.offer(subject, answer, model)
             if groups := waiting.groups(model):
