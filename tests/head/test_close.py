@@ -40,13 +40,13 @@ def test_sums_add_and_subtract_to_the_last_bit(count, seed):
 def test_a_threshold_from_50_scores_lets_the_asked_share_exceed_it(share):
     rng = np.random.default_rng(0)
     taught, fresh = np.exp(rng.gumbel(0, 0.15, (2, 400, 50)))
-    rejected = np.mean([new > Tail.of(old).threshold(share) for old, new in zip(taught, fresh, strict=True)])
+    rejected = np.mean([new > Tail(old).threshold(share) for old, new in zip(taught, fresh, strict=True)])
     assert rejected == pytest.approx(share, rel=0.35)
 
 
 def test_one_defect_that_was_taught_as_good_does_not_let_the_others_pass():
     scores = np.exp(np.random.default_rng(0).gumbel(0, 0.15, 50))
-    assert Tail.of([*scores, 1000]).threshold(0.03) < 1.5 * Tail.of(scores).threshold(0.03)
+    assert Tail([*scores, 1000]).threshold(0.03) < 1.5 * Tail(scores).threshold(0.03)
 
 
 def test_boxes_come_oddest_first():

@@ -45,7 +45,7 @@ class ClassCheck:
         if len(sample) >= LEAST:
             left_out = LeftOut(patches)
             self.model, self.weights = left_out.model, left_out.weights
-            self.different, self.tail = left_out.different, Tail.of(peak(left_out.maps))
+            self.different, self.tail = left_out.different, Tail(peak(left_out.maps))
             self.defects = Defects.learn(sums, left_out, self.tail, rivals)
             # An example is nearer to a mean that it is part of.
             offsets = [_offset(self._plain(grid)) for grid in left_out.grids[:16]]

@@ -73,7 +73,7 @@ class Defects:
             others = directions if own is None else np.delete(directions, own, axis=0)
             scores.append(peak(np.array([squares(whitened), _heat(whitened, others)]) * left_out.weights))
         normal = left_out.evidence(np.array(residuals)) + _DISTANCE_SHARE * left_out.maps
-        return cls(labels, directions, found, clarity, Tail.of(peak(normal)), np.array(scores))
+        return cls(labels, directions, found, clarity, Tail(peak(normal)), np.array(scores))
 
     def heat(self, whitened: Floats) -> Floats:
         """For each patch, a squared distance in which the directions of defects count for most."""

@@ -71,15 +71,21 @@ class Judge:
         self.share = (strictness or STRICTNESS) / 100
         self.kinship, self._anchors = Kinship(classifier.readout), Anchors(classifier.sample, library.grid)
         self._columns = {name: column for column, name in enumerate(classifier.readout.classes)}
+        self._rivals, self._hosts = dict[str, list[str]](), dict[str, str | None]()
 
     def check(self, name: str) -> ClassCheck | None:
         """A class's check, with what its defects have taught it."""
-        return self._library.check(name, self.kinship.rivals(name))
+        if name not in self._rivals:
+            self._rivals[name] = self.kinship.rivals(name)
+        return self._library.check(name, self._rivals[name])
 
     def host_of(self, name: str) -> str | None:
         """The class that this one is a defect of, if any. Of two that each look so, the one that stands out less."""
-        hosts = (host for host in self.kinship.hosts(name) if self._clarity(name, host))
-        return next((host for host in hosts if self._clarity(name, host) > self._clarity(host, name)), None)
+        if name not in self._hosts:
+            hosts = (host for host in self.kinship.hosts(name) if self._clarity(name, host))
+            found = (host for host in hosts if self._clarity(name, host) > self._clarity(host, name))
+            self._hosts[name] = next(found, None)
+        return self._hosts[name]
 
     def close_share(self, name: str) -> float:
         """The share of a class's own pictures that its close look may reject."""
