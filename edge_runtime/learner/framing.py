@@ -8,7 +8,7 @@ from itertools import islice
 from PIL import Image
 
 from edge_runtime.errors import EdgeRuntimeError
-from edge_runtime.store.framing import CENTRED, CROP, Framing, Look
+from edge_runtime.store.framing import CENTRED, CROP, Framing, LookKind
 from edge_runtime.store.journal import Journal
 
 _CLASSES, _FILES = 6, 4
@@ -35,7 +35,7 @@ def own_framing(journal: Journal) -> Framing:
 
 def whole_framing(journal: Journal) -> Framing:
     """The framing of this device's examples and its fleet's together, which is the same on all the devices."""
-    looks, proportions = Counter[Look](), set[float]()
+    looks, proportions = Counter[LookKind](), set[float]()
     members = journal.members.counting().values()
     theirs = (each.framing or Framing({"region": sum(each.counts.values())}) for each in members)
     for each in (own_framing(journal), *theirs):

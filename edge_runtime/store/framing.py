@@ -6,7 +6,7 @@ import msgspec
 
 from edge_runtime.limits import MAX_EXAMPLES
 
-Look = Literal["region", "centred", "object"]
+LookKind = Literal["region", "centred", "object"]
 """The whole region; the whole region with a part in its middle; or a crop of one object."""
 
 CROP, CENTRED = "camera, cropped", "camera, centred"
@@ -16,7 +16,7 @@ CROP, CENTRED = "camera, cropped", "camera, centred"
 class Framing(msgspec.Struct, frozen=True):
     """What some examples show."""
 
-    looks: dict[Look, Annotated[int, msgspec.Meta(ge=0, le=MAX_EXAMPLES)]] = {}
+    looks: dict[LookKind, Annotated[int, msgspec.Meta(ge=0, le=MAX_EXAMPLES)]] = {}
     """How many a camera took with each look."""
     proportions: Annotated[list[float], msgspec.Meta(max_length=64)] = []
     """If no camera took any: width over height, for a few of the files."""

@@ -8,17 +8,17 @@ from contextlib import suppress
 from edge_runtime.daemon.config.settings import PartsMode, VisitsMode
 from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.learner.learner import Learner
-from edge_runtime.store.framing import Framing, Look
+from edge_runtime.store.framing import Framing, LookKind
 
 log = logging.getLogger(__name__)
 
 # On a tie the earlier one is chosen.
-_LOOKS: tuple[Look, ...] = "region", "centred", "object"
+_LOOKS: tuple[LookKind, ...] = "region", "centred", "object"
 
 
 def choose_look(
     mode: PartsMode | VisitsMode, framing: Framing, *, is_adopted: bool, proportions: Callable[[], Sequence[float]]
-) -> Look:
+) -> LookKind:
     """The look that `mode` asks for, or for `auto` the one that fits the examples.
 
     `proportions` gives width over height for the camera's frames and for the region.
@@ -42,12 +42,12 @@ class LookChoice:
     def __init__(self, mode: PartsMode | VisitsMode, learner: Learner, prefix: str) -> None:
         self._mode, self._learner, self._prefix, self._framing = mode, learner, prefix, Framing()
         self._proportions: Sequence[float] = ()
-        self._look: Look = "object"
+        self._look: LookKind = "object"
         if mode.look == "auto":
             learner.subscribe(lambda _: self._read())
             self._read()
 
-    def look(self, proportions: Callable[[], Sequence[float]]) -> Look:
+    def look(self, proportions: Callable[[], Sequence[float]]) -> LookKind:
         """The look for now. `proportions` is as for `choose_look`."""
 
         def measured() -> Sequence[float]:

@@ -21,7 +21,7 @@ from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.errors import BadInput, EdgeRuntimeError
 from edge_runtime.inputs.cameras import Frame
 from edge_runtime.inputs.cameras.decoder import FrameDecoder
-from edge_runtime.store.framing import Look
+from edge_runtime.store.framing import LookKind
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class SpotLoop:
         mode, self._looks = spot.settings.decide, None
         if isinstance(mode, VisitsMode) or (isinstance(mode, PartsMode) and spot.settings.triggers_by_motion):
             self._looks = LookChoice(mode, spot.learner, spot.prefix)
-        self._look: Look = "region"
+        self._look: LookKind = "region"
         self._decider = self._new_decider()
         self._frame_at, self._problem = 0.0, _NO_FRAMES
         self.backlog = parts.BACKLOG if inspector else 1
@@ -91,7 +91,7 @@ class SpotLoop:
         self._frame_at = frame_at
         self._current.present(None, frame_at, time.monotonic())
 
-    def _choose_look(self, frames: Sequence[Frame], classifier: FrameClassifier, is_another_scene: bool) -> Look:
+    def _choose_look(self, frames: Sequence[Frame], classifier: FrameClassifier, is_another_scene: bool) -> LookKind:
         if not self._looks:
             return "region"
         if is_another_scene:
