@@ -57,7 +57,9 @@ def _washer(part: int) -> Image.Image:
     angle = rng.uniform(0, math.tau)
     if kind_of(part) == "cracked":
         points = (at(inner + step * (outer - inner) / 4, angle + rng.uniform(-0.12, 0.12)) for step in range(-1, 6))
-        draw.line([(point.real, point.imag) for point in points], (0, 0, 0, 0), rng.randrange(8, 16))
+        crack = Image.new("1", image.size)  # Through a mask, since Pillow 13 draws no line in a clear colour.
+        ImageDraw.Draw(crack).line([(point.real, point.imag) for point in points], 1, rng.randrange(8, 16))
+        image.paste((0, 0, 0, 0), mask=crack)
     elif kind_of(part) == "rusty":
         for _ in range(rng.randrange(15, 60)):
             spot = at(rng.uniform(inner + 12, outer - 14), rng.gauss(angle, 0.8))
