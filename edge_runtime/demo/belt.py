@@ -15,8 +15,8 @@ _OVERSAMPLING = 2
 
 
 def kind_of(part: int) -> str:
-    """The kind of washer with this number. Each three parts in a row hold one of each kind."""
-    return random.Random(part // 3).sample(KINDS, 3)[part % 3]
+    """The kind of washer with this number. Those before 0 are good, and each three from then on hold one of each."""
+    return "ok" if part < 0 else random.Random(part // 3).sample(KINDS, 3)[part % 3]
 
 
 def picture(position: float) -> Image.Image:

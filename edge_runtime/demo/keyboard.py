@@ -20,7 +20,7 @@ from rich.text import Text
 
 from edge_runtime.daemon.config.settings import CONFIRM, UNDO
 from edge_runtime.demo import belt
-from edge_runtime.demo.line import Line
+from edge_runtime.demo.line import GOOD_FIRST, Line
 
 _KEYS = {"1": "ok", "2": "cracked", "3": "rusty", "c": CONFIRM, "u": UNDO}
 _HELP = "1 ok   2 cracked   3 rusty   c confirm   u undo   space next   r restart   q quit"
@@ -31,7 +31,7 @@ _RECENT = 30
 
 def play(line: Line) -> None:
     """Run the demo on the whole terminal, taking keys as presses, until the user quits."""
-    message = "It knows nothing yet. Press the key for the part that you see."
+    message = f"It knows nothing yet. The first {GOOD_FIRST} washers are good: press 1 for each, and watch the next."
     with _single_keys(), Live(auto_refresh=False, screen=True) as live:
 
         def draw() -> None:
@@ -46,6 +46,8 @@ def play(line: Line) -> None:
             line.inspect_new()
             if "q" in _typed(0):  # Other keys were meant for the part before.
                 return
+            if line.number == GOOD_FIRST + 1:
+                message = "Here comes the first flaw. From now on, press the key for the part that you see."
             leave_at = time.monotonic() + _DWELL
             while time.monotonic() < leave_at:
                 draw()
@@ -90,8 +92,9 @@ def _screen(line: Line, message: str, width: int, height: int) -> RenderableType
     tally = Text(f"{sum(recent[-10:])} of the last {len(recent[-10:])} were right")
     columns = Table.grid(padding=(0, 2))
     rows = max(6, min(height - 6, (width - _RECENT - 4) * 3 // 8, 30))
-    facts = Group(Text(f"Part {round(line.position)}"), verdict, Text(), bars, Text(), marks, tally)
-    columns.add_row(_blocks(belt.picture(line.position), rows), facts)
+    place = Text("The marked place stands out." if decision and decision.where else "")
+    facts = Group(Text(f"Part {line.number}"), verdict, place, bars, Text(), marks, tally)
+    columns.add_row(_blocks(line.picture(), rows), facts)
     return Group(columns, Text(), Text(message), Text(_HELP, "dim"), Text(line.link and f"Page: {line.link}"))
 
 

@@ -17,10 +17,14 @@ from edge_runtime.daemon.service import Daemon, Startup
 from edge_runtime.demo import belt
 from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.inputs.cameras.source import Renders, Source
+from edge_runtime.inputs.pictures import decode
 from edge_runtime.learner.learner import Learner
 from firmware_bridge.simulator import SimulatedBoard
 
 BUTTONS = dict(enumerate([*belt.KINDS, CONFIRM, UNDO], 1))
+
+GOOD_FIRST = 12
+"""So many good washers come before the first flawed one."""
 
 _FRAME_TIME = 0.04
 _PATIENCE = 30.0
@@ -39,8 +43,9 @@ class Line:
         self.link = ""
         """Signs a browser in to the page."""
         self._running = ExitStack()
-        self.position = 0.0
+        self.position = -GOOD_FIRST - 1.0
         self.decision: events.Decided | None = None
+        self._mapped: tuple[events.Decided, Image.Image] | None = None
         self.refusal = ""
         self.record: list[bool] = []
         """For each part, whether the first answer was right."""
@@ -54,6 +59,20 @@ class Line:
     def truth(self) -> str:
         """The true kind of the part in the middle."""
         return belt.kind_of(round(self.position))
+
+    @property
+    def number(self) -> int:
+        """The place of the part in the middle among all so far, from 1."""
+        return round(self.position) + GOOD_FIRST + 1
+
+    def picture(self) -> Image.Image:
+        """What the camera sees, under the heat map and boxes if a place stands out."""
+        if not ((decision := self.decision) and decision.where):
+            return belt.picture(self.position)
+        if not self._mapped or self._mapped[0] is not decision:
+            jpeg = self.learner.draw_heat(self.learner.embed(belt.picture(self.position)))
+            self._mapped = decision, decode(jpeg, belt.SIZE)
+        return self._mapped[1]
 
     def restart(self) -> None:
         """Stop the daemon if it runs, and start a new one from what is on the disk."""

@@ -2,15 +2,47 @@ import os
 import select
 import subprocess
 import time
+from contextlib import closing
 
+import numpy as np
+from scipy import ndimage
+
+from edge_runtime.daemon.config.settings import Settings
+from edge_runtime.demo import belt
+from edge_runtime.demo.line import GOOD_FIRST, Line
 from testbed.processes import COMMAND, PATIENCE, ask
 
 
-def test_the_scripted_operator_teaches_and_a_restart_remembers(state):
-    *_, restart = ask("demo")
+def crack():
+    """The pixels in which the first flawed washer lacks metal."""
+    metal = np.asarray(belt.picture(0).convert("L")) > 120
+    metal[:12] = metal[-12:] = False
+    return ndimage.binary_erosion(ndimage.binary_closing(metal, iterations=6) & ~metal)
+
+
+def test_the_scripted_operator_finds_a_crack_from_good_parts_and_a_restart_remembers(state):
+    *steps, restart = ask("demo")
+    (flaw,) = (each for each in steps if each["step"] == "flaw")
+    assert (flaw["truth"], flaw["label"]) == ("cracked", None)
+    left, top, width, height = np.multiply(flaw["where"][0], belt.SIZE * 2).round().astype(int)
+    assert 0 < crack().mean() < 0.005
+    assert crack()[top : top + height, left : left + width].sum() > 0.7 * crack().sum()
+    assert width * height < 0.1 * crack().size
     assert restart["examples"] == 30
     assert restart["right"] >= 10
     assert not state.exists()
+
+
+def test_the_terminals_picture_is_hot_at_the_crack(state):
+    with closing(Line(Settings(state=str(state), http="off"))) as line:
+        line.restart()
+        list(line.learner.teach_many((belt.picture(part), "ok") for part in range(-GOOD_FIRST, 0)))
+        line.position = 0
+        line.inspect()
+        red, _, blue = np.asarray(line.picture(), dtype=int).transpose(2, 0, 1)
+    is_hot = red - blue > 40
+    assert is_hot[crack()].mean() > 0.7
+    assert is_hot.mean() < 0.15
 
 
 def test_keys_work_as_buttons_in_a_terminal(tmp_path):
