@@ -23,7 +23,7 @@ from edge_runtime.inputs.cameras import Frame
 from edge_runtime.inputs.cameras.decoder import FrameDecoder
 from edge_runtime.inputs.originals import Original
 from firmware_bridge.panel import Display, Mood, Pulse
-from testbed.samples import photographs, washers
+from testbed.samples import photographs
 
 TEMPLE, FLOWER = (image.resize((320, 240)) for image in photographs())
 EMPTY = Image.new("RGB", (320, 240), (44, 62, 58))
@@ -40,7 +40,10 @@ class CountingClassifier(FrameClassifier):
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory):
     with Learner.open(tmp_path_factory.mktemp("state")) as learner:
-        list(learner.teach_many([*washers(45, first=300), (TEMPLE, "temple"), (FLOWER, "flower")]))
+        # A running belt does not hold each part at the same place, nor its own seams.
+        places = np.arange(300, 345) + np.random.default_rng(0).uniform(-0.07, 0.07, 45)
+        washers = [(belt.picture(place), belt.kind_of(round(place))) for place in places]
+        list(learner.teach_many([*washers, (TEMPLE, "temple"), (FLOWER, "flower")]))
         yield learner
 
 

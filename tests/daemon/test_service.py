@@ -186,7 +186,7 @@ def test_it_starts_and_stays_healthy_with_nothing_attached(systemd, tmp_path):
 def test_hung_inference_sends_parts_to_the_safe_output_and_withholds_the_watchdog(
     systemd, learner, camera, monkeypatch
 ):
-    heard, released = [], threading.Event()
+    heard, released, look = [], threading.Event(), Backbone.look
     with closing(SimulatedBoard()) as board:
         settings = Settings(
             serial=board.port, http="off", outputs={2: Output(delay=1.0)}, safe_output=2, decide=PartsMode()
@@ -194,7 +194,7 @@ def test_hung_inference_sends_parts_to_the_safe_output_and_withholds_the_watchdo
         daemon = service.Daemon(
             settings, heard.append, service.Startup(learner, choose_source(str(camera), CameraOptions()))
         )
-        monkeypatch.setattr(Backbone, "features", lambda *_: released.wait() and [0] * 1432)
+        monkeypatch.setattr(Backbone, "look", lambda *given: released.wait() and look(*given))
         monkeypatch.setattr(service, "INFERENCE_LIMIT", 0.5)
         (thread := threading.Thread(target=daemon.run)).start()
         try:
