@@ -119,6 +119,11 @@ def carried(sprite, speed=20, across=240):
     return [conveyor((sprite, (x, across))) for x in range(start, -sprite.width // 2 - 2 * speed, -speed)]
 
 
+def holds(box, point):
+    """Whether a point lies in a box of left, top, width and height."""
+    return all(start <= at <= start + extent for start, extent, at in zip(box[:2], box[2:], point, strict=True))
+
+
 class Replay:
     """Gives pictures to a decider as a camera's thread would, on a clock of its own."""
 

@@ -46,7 +46,7 @@ class Serving(Event, frozen=True):
 
 
 class Decided(Event, frozen=True, tag="prediction"):
-    """A spot has a new decision. The fields are those of `Prediction`."""
+    """A spot has a new decision. The fields are those of `Prediction`, with `where` in fractions of the whole frame."""
 
     label: str | None
     best: str | None
@@ -54,9 +54,11 @@ class Decided(Event, frozen=True, tag="prediction"):
     scores: dict[str, float]
     novelty: float
     where: list[Box]
+    crop: Box | None = None
+    """The part of the frame that was judged, if that was a crop of one object."""
 
     @classmethod
-    def of(cls, prediction: Prediction) -> "Decided":
+    def of(cls, prediction: Prediction, crop: Box | None = None) -> "Decided":
         """The event for a prediction."""
         return cls(
             prediction.label,
@@ -65,6 +67,7 @@ class Decided(Event, frozen=True, tag="prediction"):
             prediction.scores,
             prediction.novelty,
             prediction.where,
+            crop,
         )
 
     def __str__(self) -> str:
@@ -146,7 +149,7 @@ class Visit(Event, frozen=True):
     frames: int
     visitors: int = 1
     """The most that were in view at once during it, itself included."""
-    box: tuple[float, float, float, float] | None = None
+    box: Box | None = None
     """Left, top, width and height of the visitor in its most typical frame, as fractions. None for a whole region."""
 
     def __str__(self) -> str:

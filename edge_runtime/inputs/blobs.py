@@ -14,9 +14,6 @@ from edge_runtime.region import Region
 
 Mask = NDArray[np.bool_]
 
-MARGIN = 0.1
-"""What a crop adds on each side, as a share of the object's longer side."""
-
 
 @dataclass(frozen=True, slots=True)
 class Bounds:
@@ -63,21 +60,7 @@ class Bounds:
 
     def in_frame(self, region: Region) -> tuple[float, float, float, float]:
         """Left, top, width and height in fractions of the whole frame, as a region is given."""
-        left, top = region.left + self.left * region.width, region.top + self.top * region.height
-        width, height = (self.right - self.left) * region.width, (self.bottom - self.top) * region.height
-        return round(left, 4), round(top, 4), round(width, 4), round(height, 4)
-
-    def crop(self, region: Region, size: tuple[int, int]) -> tuple[int, int, int, int]:
-        """The pixels to cut from a frame of this size: a square with the object in its middle, and a margin.
-
-        It stays inside the region. At an edge it is moved inwards, and it is narrower only where the region is.
-        """
-        left, top, right, bottom = region.box(size)
-        width, height = right - left, bottom - top
-        side = (1 + 2 * MARGIN) * max((self.right - self.left) * width, (self.bottom - self.top) * height)
-        x0, x1 = _span(left + self.centre[0] * width, side, left, right)
-        y0, y1 = _span(top + self.centre[1] * height, side, top, bottom)
-        return x0, y0, x1, y1
+        return region.in_frame((self.left, self.top, self.right - self.left, self.bottom - self.top))
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,10 +129,3 @@ def find_blobs(mask: Mask, least: float = 1) -> list[Blob]:
     areas = np.bincount(labels[mask])
     numbers = sorted(np.flatnonzero(areas >= max(least, 1)), key=lambda number: -areas[number])
     return [Blob(labels == number) for number in numbers]
-
-
-def _span(centre: float, length: float, low: float, high: float) -> tuple[int, int]:
-    first, last = math.floor(low + 1e-6), math.ceil(high - 1e-6)
-    pixels = max(1, min(round(length), last - first))
-    start = max(first, min(round(centre - pixels / 2), last - pixels))
-    return start, start + pixels

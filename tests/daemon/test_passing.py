@@ -8,7 +8,8 @@ from PIL import Image
 
 from edge_runtime import Learner
 from edge_runtime.demo import belt
-from testbed.moving import BeltReplay, carried, conveyor, filmed, plate
+from edge_runtime.region import Region
+from testbed.moving import BeltReplay, carried, conveyor, filmed, holds, plate
 
 GOOD, FRONT, BACK = plate(), plate(hole=0.12), plate(hole=0.9)
 
@@ -42,6 +43,21 @@ def test_a_defect_at_the_back_of_a_long_part_is_caught_and_the_gate_fires_as_bef
     # At the trigger, the hole is still outside the picture.
     good, back, *_ = (np.asarray(picture(each), dtype=int) for each in before.subjects)
     assert np.abs(good - back).max() < 50
+
+
+def test_a_defect_at_the_back_is_found_from_good_parts_alone_and_boxed_in_the_frame(learner):
+    learner.set_region(Region(0.05, 0.1, 0.95, 0.9))
+    for number in range(12):
+        way = carried(plate(grey=188 + 2 * number), speed=37 + number, across=225 + 9 * number)
+        learner.teach_embeddings([BeltReplay(learner, "object").play(way).subjects[0].to_label()], "ok")
+    replay = BeltReplay(learner, "object").play([*carried(GOOD, across=330), *carried(BACK, across=330)])
+    assert (replay.outcomes, [each.output for each in replay.pulses]) == (["ok", "unknown"], [2])
+    shown = replay.results[-1]
+    left, _, width, _ = shown.crop
+    hole = left + width / 2 + 0.4 * 400 / 640, 330 / 480
+    assert holds(shown.where[0], hole)
+    assert not holds(shown.prediction.where[0], hole)
+    assert np.prod(shown.where[0][2:]) < 0.1
 
 
 def test_a_state_from_files_of_whole_frames_judges_the_part_in_the_middle(learner):

@@ -14,11 +14,27 @@ from edge_runtime.daemon.spot.current import CurrentDecision
 from edge_runtime.daemon.spot.modes.decider import Aside, FrameClassifier, Showing
 from edge_runtime.daemon.spot.modes.sample import PICTURES
 from edge_runtime.daemon.spot.modes.visitors import VisitorWatcher
+from edge_runtime.daemon.spot.modes.visits import VisitWatcher
 from edge_runtime.daemon.spot.recent import RecentFrames
 from edge_runtime.daemon.spot.routing import Routing
 from edge_runtime.inputs.tracking import MOST
 from edge_runtime.region import Region
-from testbed.moving import LEFT, MIDDLE, RIGHT, SPECIES, Replay, bird, bird_photo, feeder, garden, pecking
+from testbed.moving import (
+    LEFT,
+    MIDDLE,
+    RIGHT,
+    SIZE,
+    SPECIES,
+    Replay,
+    bird,
+    bird_photo,
+    feeder,
+    filmed,
+    garden,
+    holds,
+    pecking,
+)
+from testbed.samples import press
 
 ROBIN, TIT, BLACKBIRD = map(bird, SPECIES)
 MUG = Image.new("RGB", (110, 120), (200, 40, 160))
@@ -211,6 +227,24 @@ def test_a_press_labels_the_latest_arrival_and_every_visitor_holds_its_output(ta
     assert after(empty(2, (ROBIN, LEFT))) == ("tit", {2}, {1}, 1)  # What only sits there takes no press away.
     assert after(empty(2)) == ("tit", {2}, set(), 0)
     assert [each.prediction.label for each in recent.decisions()] == ["tit", "tit", "robin"]
+
+
+def test_a_state_that_knows_whole_frames_finds_a_small_bird_odd_and_says_where(learner):
+    for step in range(12):
+        press(learner, filmed(feeder(light=0.8 + step / 30), step).jpeg(), "no bird")
+    replay = Replay(VisitWatcher(VisitsMode()), learner, 4).play([*empty(1), *stay(2, (ROBIN, LEFT)), *empty(4)])
+    assert named(replay) == [None]
+    assert holds(replay.decider.showing.where[0], np.divide(LEFT, SIZE))
+
+
+def test_a_press_settles_a_visit_whatever_its_other_frames_show(learner):
+    list(learner.teach_many((bird_photo("tit", seed), "tit") for seed in range(12)))
+    replay = watch(learner, empty(1), stay(1, (TIT, LEFT)))
+    (subject,) = replay.subjects
+    learner.teach_embeddings([labelled := subject.to_label()], "young tit")
+    replay.play([*stay(4, (bird("tit", 3).transpose(Image.Transpose.FLIP_LEFT_RIGHT), LEFT)), *empty(2)])
+    assert named(replay) == ["young tit"]
+    assert subject.embedding is labelled
 
 
 def test_a_crop_is_stored_as_a_picture_that_outlives_a_change_of_region(learner):

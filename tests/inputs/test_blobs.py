@@ -1,9 +1,11 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import ndimage
 
 from edge_runtime.inputs.blobs import Bounds, dilate, erode, find_blobs, label
+from edge_runtime.inputs.crops import cut_out
 from edge_runtime.region import WHOLE, Region
 
 
@@ -24,6 +26,21 @@ def test_a_narrow_gap_does_not_divide_a_blob_and_a_speck_is_none():
 
 
 def test_a_crop_is_a_centred_square_with_a_margin_that_stays_in_the_region():
-    assert Bounds(0.4, 0.4, 0.6, 0.5).crop(WHOLE, (1000, 600)) == (380, 150, 620, 390)
-    assert Bounds(0.8, 0.0, 1.0, 0.1).crop(WHOLE, (1000, 600)) == (760, 0, 1000, 240)
-    assert Bounds(0.0, 0.0, 0.4, 1.0).crop(Region(0.5, 0.5, 0.5, 0.25), (1000, 600)) == (500, 300, 740, 450)
+    def corners(bounds, region=WHOLE):
+        return cut_out(Image.new("RGB", (1000, 600)), region, bounds, is_centred=False)[1]
+
+    assert corners(Bounds(0.4, 0.4, 0.6, 0.5)) == (380, 150, 620, 390)
+    assert corners(Bounds(0.8, 0.0, 1.0, 0.1)) == (760, 0, 1000, 240)
+    assert corners(Bounds(0.0, 0.0, 0.4, 1.0), Region(0.5, 0.5, 0.5, 0.25)) == (500, 300, 740, 450)
+
+
+def test_a_centred_crop_is_the_same_in_any_lane_and_shows_no_neighbour():
+    def crop(top):
+        frame = Image.new("RGB", (1000, 600), "green")
+        frame.paste("white", (300, top, 700, top + 60))
+        frame.paste("red", (300, top + 120, 700, top + 180))
+        return cut_out(frame, WHOLE, Bounds(0.3, top / 600, 0.7, (top + 60) / 600), is_centred=True)
+
+    (middle, _), (edge, corners) = crop(270), crop(10)
+    assert (middle.tobytes(), corners) == (edge.tobytes(), (260, -200, 740, 280))
+    assert {colour for _, colour in middle.getcolors()} == {(0, 128, 0), (255, 255, 255)}

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
 from edge_runtime.daemon import events
 from edge_runtime.daemon.camera import STALE
@@ -13,12 +14,16 @@ from edge_runtime.daemon.spot.recent import RecentFrames
 from edge_runtime.daemon.spot.routing import Routing
 from edge_runtime.errors import BadInput
 from edge_runtime.head import Prediction
+from edge_runtime.results.answers import Box
 from firmware_bridge.panel import Display, Mood
 
 # How far back a press may reach. The firmware repeats one for this long.
 _MEMORY = 10.0
 
 _VISITS = 32
+
+# While the label stays, other boxes are a change at most once in so many seconds.
+_BOXES = 2.0
 
 _NOTHING = Showing(None, None)
 
@@ -41,8 +46,10 @@ class CurrentDecision:
         self._fresh_at, self._lost_at = now, -math.inf
         self._ready = False
         self._told: tuple[str | None, str | None] | None = None
+        self._where: list[Box] = []
+        self._where_at = -math.inf
         self.changes = 0
-        """Rises when the decision changes, or is made again. Another frame with the same answer is neither."""
+        """Rises when the decision changes, is made again or points elsewhere, but not for each frame."""
         self.is_idle = False
         """The spot belongs to a job that is not chosen, so it shows nothing and switches nothing."""
         self.visits: deque[events.Visit] = deque(maxlen=_VISITS)
@@ -81,12 +88,16 @@ class CurrentDecision:
                 self._recent.changes.announce()
             if showing and showing.subject and (prediction := showing.prediction):
                 if is_news := showing.is_new or self._told != (prediction.label, prediction.best):
-                    self._emit(events.Decided.of(prediction))
+                    self._emit(events.Decided.of(replace(prediction, where=showing.where), showing.crop))
                 self._told = prediction.label, prediction.best
-                self.changes += is_news or showing.is_revised
+                if is_news or showing.is_revised:
+                    self._note_change(now)
                 self._recent.add(showing.subject, prediction, self.routing.model.classes, is_news=is_news)
             elif showing:
-                self.changes += 1
+                self._note_change(now)
+                self._recent.changes.announce()
+            if now - self._where_at >= _BOXES and not _are_alike(self._where, self.showing.where):
+                self._note_change(now)
                 self._recent.changes.announce()
             self._update(now)
 
@@ -107,7 +118,7 @@ class CurrentDecision:
                 now = time.monotonic()
                 self.is_idle, self._told = is_idle, None
                 self._record(_NOTHING, now)
-                self.changes += 1
+                self._note_change(now)
                 self._recent.changes.announce()
                 self._update(now)
 
@@ -141,6 +152,10 @@ class CurrentDecision:
             raise BadInput("the spot's job is not chosen")
         if not self.available:
             raise BadInput("the camera is unavailable")
+
+    def _note_change(self, now: float) -> None:
+        self.changes += 1
+        self._where, self._where_at = self.showing.where, now
 
     def _lose(self, reason: str, now: float) -> None:
         self._lost_at = now
@@ -178,3 +193,12 @@ class CurrentDecision:
         if display != self._display:
             self._display = display
             self._show(display)
+
+
+def _are_alike(these: list[Box], those: list[Box]) -> bool:
+    """Whether each box overlaps one of the other list. A box that shifts by a cell is only jitter."""
+    return all(
+        any(left < x + w and x < left + width and top < y + h and y < top + height for x, y, w, h in others)
+        for boxes, others in ((these, those), (those, these))
+        for left, top, width, height in boxes
+    )

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.daemon.sorter import Inspector, WaitingPart
-from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing, Subject
+from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Shot, Showing, Subject
 from edge_runtime.errors import BadInput
-from edge_runtime.inputs.blobs import MARGIN, Blob
+from edge_runtime.inputs.blobs import Blob
 from edge_runtime.inputs.cameras import Frame
 from edge_runtime.inputs.conveyor import FINER, STRIPE, Barrier, lengthwise
+from edge_runtime.inputs.crops import MARGIN
 from edge_runtime.inputs.motion import Thumbnail, changed
 from edge_runtime.inputs.tracking import MOST
 from edge_runtime.store.framing import CENTRED
@@ -165,20 +165,22 @@ class PartFollower(Decider):
             return
         is_timed = self._settings.look_after and passing.latest.has_room
         try:
-            subject = Subject(self._embed(passing.latest if is_timed else passing.best, classifier))
+            shot = self._shoot(passing.latest if is_timed else passing.best, classifier)
         except BadInput:
             self._inspector.miss(part, "unavailable")
             yield self._show(Showing(None, None))
             raise
+        subject = Subject(shot.embedding, shot.crop)
         prediction = classifier.predict(subject)
         self._inspector.decide(part, prediction.label)
         yield self._show(Showing(subject, prediction, now + self._settings.label_within, is_new=True))
 
-    def _embed(self, sighting: _Sighting, classifier: FrameClassifier) -> Embedding:
+    def _shoot(self, sighting: _Sighting, classifier: FrameClassifier) -> Shot:
         if not self._crops:
-            return replace(classifier.embed(sighting.frame), source=CENTRED)
+            return Shot(replace(classifier.embed(sighting.frame), source=CENTRED))
         assert self._barrier
         belt, side = self._settings.belt, FINER * len(sighting.thumbnail)
         fine = lengthwise(classifier.thumbnail(sighting.frame, (side, side), is_full=True), belt)
         bounds = self._barrier.outline(sighting.blob, sighting.thumbnail, fine)
-        return classifier.embed_object(sighting.frame, bounds if belt == "horizontal" else bounds.transposed())
+        bounds = bounds if belt == "horizontal" else bounds.transposed()
+        return classifier.embed_object(sighting.frame, bounds, is_centred=True)

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.daemon.config.settings import VisitsMode
 from edge_runtime.daemon.events import Event, Visit
-from edge_runtime.daemon.spot.modes.decider import Aside, Decider, FrameClassifier, Showing
+from edge_runtime.daemon.spot.modes.decider import Aside, Decider, FrameClassifier, Shot, Showing
 from edge_runtime.daemon.spot.modes.sample import VisitSample
 from edge_runtime.daemon.spot.modes.steady import Pace
 from edge_runtime.head import Prediction
@@ -25,27 +24,21 @@ _SMALLEST, _QUIET = 0.003, 1.0
 _LOOKS = 2
 
 
-@dataclass(frozen=True, slots=True)
-class _Look:
-    embedding: Embedding
-    bounds: Bounds
-    at: float
-
-
 @dataclass(eq=False)
 class _Visitor:
     track: Track
     sample: VisitSample
     prediction: Prediction
-    look: _Look
+    shot: Shot
     """The latest run of the network on it."""
+    shot_at: float
     sampled_at: int
     """At which of its sightings the sample last grew."""
 
     @property
     def has_moved(self) -> bool:
         """Whether a new crop would differ from the latest."""
-        return self.track.moved_at > self.look.at
+        return self.track.moved_at > self.shot_at
 
 
 class VisitorWatcher(Decider):
@@ -100,27 +93,27 @@ class VisitorWatcher(Decider):
         for track in self._tracker.tracks:
             if track not in known and track.is_confirmed and track.last == frame.at and track.is_alone:
                 self._waiting[track] = frame, track.blob.bounds
-        due = sorted((each for each in self._visitors if _is_due(each, frame)), key=lambda each: each.look.at)
+        due = sorted((each for each in self._visitors if _is_due(each, frame)), key=lambda each: each.shot_at)
         # One that has left before its turn cannot wait any longer.
         first = [each for n, each in enumerate(self._waiting) if n < _LOOKS or each not in self._tracker.tracks]
         for track in first:
             yield self._welcome(track, classifier)
         for visitor in [each for each in due if each.has_moved][: max(0, _LOOKS - len(first))]:
-            bounds = visitor.track.blob.bounds
-            visitor.look = _Look(classifier.embed_object(frame, bounds), bounds, frame.at)
+            visitor.shot, visitor.shot_at = classifier.embed_object(frame, visitor.track.blob.bounds), frame.at
         for visitor in due:
             if not visitor.has_moved:  # A pose counts for as long as it is held, with no more runs of the network.
                 yield from self._sample(visitor, classifier)
 
     def _welcome(self, track: Track, classifier: FrameClassifier) -> Showing:
         frame, bounds = self._waiting.pop(track)
-        look = _Look(classifier.embed_object(frame, bounds), bounds, frame.at)
-        sample = VisitSample(look.embedding, bounds)
-        self._visitors.append(_Visitor(track, sample, classifier.predict(sample.subject), look, track.sightings))
+        shot = classifier.embed_object(frame, bounds)
+        sample = VisitSample(shot)
+        prediction = classifier.predict(sample.subject)
+        self._visitors.append(_Visitor(track, sample, prediction, shot, frame.at, track.sightings))
         return self._present(self._visitors[-1], is_new=True)
 
     def _sample(self, visitor: _Visitor, classifier: FrameClassifier) -> Iterator[Showing | Aside]:
-        visitor.sample.add(visitor.look.embedding, visitor.look.bounds)
+        visitor.sample.add(visitor.shot)
         visitor.prediction, visitor.sampled_at = classifier.predict(visitor.sample.subject), visitor.track.sightings
         if visitor is self._shown or (self._shown not in self._visitors and not visitor.track.is_resting):
             yield self._present(visitor, is_revised=visitor is not self._shown)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from edge_runtime.daemon.config.settings import VisitsMode
 from edge_runtime.daemon.events import Event, Visit
-from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Showing
+from edge_runtime.daemon.spot.modes.decider import Decider, FrameClassifier, Shot, Showing
 from edge_runtime.daemon.spot.modes.sample import VisitSample
 from edge_runtime.daemon.spot.modes.steady import Pace
 from edge_runtime.inputs.cameras import Frame
@@ -55,11 +55,11 @@ class VisitWatcher(Decider):
     def _present(self, frame: Frame, classifier: FrameClassifier) -> Iterator[Showing]:
         visit = self._visit
         if not visit or visit.frames % visit.sample.stride == 0:
-            embedding = classifier.embed(frame)
+            shot = Shot(classifier.embed(frame))
             if visit:
-                visit.sample.add(embedding)
+                visit.sample.add(shot)
             else:
-                visit = self._visit = _Visit(VisitSample(embedding), frame.at, frame.at)
+                visit = self._visit = _Visit(VisitSample(shot), frame.at, frame.at)
             subject = visit.sample.subject
             yield self._show(Showing(subject, classifier.predict(subject), holds_outputs=True, is_new=not visit.frames))
         visit.frames, visit.last = visit.frames + 1, frame.at
