@@ -81,19 +81,24 @@ class SteadyState(Decider):
         self._settings, self._pace, self._at_rest = settings, Pace(settings.rate), Pace(settings.rate / 2)
         self._reference: Thumbnail | None = None
         self._refresh_at = self._moved_at = -math.inf
+        self._glance: Thumbnail | None = None
         self._challenger: tuple[str | None, float] | None = None  # Another label, and since when.
+        self._doubted_at = math.inf  # Since when no frame has had the label that is held.
 
     def step(self, frames: Sequence[Frame], classifier: FrameClassifier, now: float) -> Iterator[Showing]:
-        """Judge the newest frame if the scene has moved, another label is on trial, or a refresh is due."""
+        """Judge the newest frame if the scene has changed, another label is on trial, or a refresh is due."""
         if not frames or not self._pace.is_due(frame := frames[-1]):
             return
         # Decoding is most of what a still scene costs, so it is glanced at half as often.
         if frame.at - self._moved_at > _SETTLED and not self._challenger and not self._at_rest.is_due(frame):
             return
         thumbnail = classifier.glance(frame)
-        moved = self._reference is None or changed(thumbnail, self._reference).mean() >= self._settings.motion
-        self._moved_at = frame.at if moved else self._moved_at
-        if moved or self._challenger or frame.at >= self._refresh_at:
+        share = 1.0 if self._reference is None else changed(thumbnail, self._reference).mean()
+        moved = share >= self._settings.motion
+        # Too small to count as motion, but it has come to rest, as leaves and rain do not.
+        has_settled = share > 0 and self._glance is not None and not changed(thumbnail, self._glance).any()
+        self._glance, self._moved_at = thumbnail, frame.at if moved else self._moved_at
+        if moved or has_settled or self._challenger or frame.at >= self._refresh_at:
             self._reference, self._refresh_at = thumbnail, (frame.at // _REFRESH + 1) * _REFRESH
             yield self._judge(frame, classifier)
         self._pace.done(frame)
@@ -110,9 +115,13 @@ class SteadyState(Decider):
         prediction = classifier.predict(subject)
         held = self.showing and self.showing.prediction
         if held and prediction.label != held.label:
+            if not self._challenger:
+                self._doubted_at = frame.at
             if not self._challenger or self._challenger[0] != prediction.label:
                 self._challenger = prediction.label, frame.at
-            if frame.at - self._challenger[1] < self._settings.steady:
+            # Two other labels that take turns, such as a class and unknown, must not keep the old one for ever.
+            steady = self._settings.steady
+            if frame.at - self._challenger[1] < steady and frame.at - self._doubted_at < 2 * steady:
                 # The label waits, but a press is about what the person sees now.
                 return self._show(Showing(subject, held, holds_outputs=True))
         self._challenger = None
