@@ -3,8 +3,10 @@
 import json
 import logging
 import os
+import zipfile
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import httpx
 import msgspec
@@ -18,9 +20,22 @@ from edge_runtime.daemon.spot.modes.visitors import VisitorWatcher
 from edge_runtime.errors import BadInput
 from edge_runtime.store.contribution import Contribution
 from testbed.broker import Broker, Listener
-from testbed.moving import LEFT, RIGHT, BeltReplay, Replay, bird, bird_photo, carried, conveyor, feeder, plate
+from testbed.moving import (
+    LEFT,
+    RIGHT,
+    SIZE,
+    BeltReplay,
+    Replay,
+    bird,
+    bird_photo,
+    carried,
+    conveyor,
+    feeder,
+    filmed,
+    plate,
+)
 from testbed.processes import Running, eventually, replace_picture
-from testbed.samples import press
+from testbed.samples import press, save_network
 
 FEEDER, BELT = VisitsMode(), PartsMode(trigger="motion")
 TOKEN = "a-token-for-the-test-of-visits"
@@ -82,6 +97,29 @@ def test_a_new_device_takes_the_look_of_its_fleet(learner, tmp_path, taught, exp
     assert (learner.model.readout.counts != {}, look()) == (True, expected)
 
 
+def test_crops_stay_crops_through_a_rename_a_backup_and_a_move_to_another_backbone(learner, tmp_path):
+    for species in ("robin", "tit"):
+        press_on_crop(learner, species)
+    learner.rename_class("tit", "great tit")
+    learner.backup(tmp_path / "backup")
+    with Learner.open(tmp_path / "other") as other:
+        press(other, feeder(), "no bird")
+        look = chooser(other)
+        assert look() == "region"
+        other.restore(tmp_path / "backup")
+        assert look() == "object"
+        assert other.refit(backbone=save_network(tmp_path / "own.onnx")).swapped
+        assert other.framing().looks == {"object": 2}
+        scene = [feeder(), *[feeder((bird("tit"), LEFT))] * 2]
+        assert Replay(VisitorWatcher(FEEDER), other, 4).play(scene).results[-1].prediction.label == "great tit"
+
+
+def test_a_released_state_of_frames_goes_on_judging_frames(tmp_path):
+    zipfile.ZipFile(Path(__file__).parents[1] / "store" / "format-2.zip").extractall(tmp_path)
+    with Learner.open(tmp_path / "region") as learner:
+        assert [chooser(learner, mode)() for mode in (FEEDER, BELT)] == ["region", "region"]
+
+
 def test_a_look_at_the_object_needs_the_motion_trigger():
     with pytest.raises(BadInput, match=r"needs decide\.trigger"):
         load(None, {"serial": "/dev/null", "decide": {"mode": "parts", "look": "object"}})
@@ -89,14 +127,15 @@ def test_a_look_at_the_object_needs_the_motion_trigger():
 
 @pytest.mark.parametrize(("look", "expected"), [("object", [("robin", 2), ("tit", 2)]), ("region", [("two", 1)])])
 def test_the_daemon_tells_of_each_visit_over_mqtt_and_in_its_metrics(state, tmp_path, look, expected):
-    birds, camera = feeder((bird("robin"), LEFT), (bird("tit"), RIGHT)), tmp_path / "camera.png"
+    empty, birds = (filmed(each)(SIZE) for each in (feeder(), feeder((bird("robin"), LEFT), (bird("tit"), RIGHT))))
+    camera = tmp_path / "camera.png"
     with Learner.open(state) as learner:
         if look == "object":
             list(learner.teach_many((bird_photo(name, seed), name) for name in ("robin", "tit") for seed in range(12)))
         else:
             press(learner, birds, "two")
-            press(learner, feeder(), "none")
-    feeder().save(camera)
+            press(learner, empty, "none")
+    empty.save(camera)
     with closing(Broker(tmp_path)) as broker, closing(Listener(broker)) as home:
 
         def heard(topic):
@@ -108,9 +147,11 @@ def test_the_daemon_tells_of_each_visit_over_mqtt_and_in_its_metrics(state, tmp_
             eventually(lambda: heard("visitors") == [0])
             replace_picture(camera, birds)
             eventually(lambda: heard("visitors")[-1] == len(expected))
-            replace_picture(camera, feeder())
+            replace_picture(camera, empty)
             eventually(lambda: len(heard("visit")) == len(expected) and heard("visitors")[-1] == 0)
             metrics = httpx.get(f"{url}/metrics", headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False).text
     assert sorted((each["label"], each["visitors"]) for each in heard("visit")) == expected
     assert [each["box"] is None for each in heard("visit")] == [look == "region"] * len(expected)
+    crops = [each["crop"] for each in heard("state") if each["frame"]]
+    assert crops and all(crop is None if look == "region" else 0.15 < crop[2] < 0.3 for crop in crops)
     assert f'edge_runtime_visits_total{{class="{expected[0][0]}",spot="default"}} 1.0' in metrics

@@ -124,11 +124,11 @@ def test_entities_follow_the_classes_and_their_buttons_teach(start, home, camera
         assert home.order(before["command_topic"], before["payload_press"])["detail"].endswith(" pagoda")
         assert daemon.stop() == 0
         eventually(lambda: home.availability() == b"offline")
-    assert f"{BASE}/picture" not in home.latest()
+    assert not {f"{BASE}/picture", f"{BASE}/heat"} & home.latest().keys()
 
     ask("classes", "remove", "pagoda")
     with start("--mqtt-pictures"):
-        eventually(lambda: home.entities().keys() == {"Class", "Confidence", "Drift", "Undo", "Picture"})
+        eventually(lambda: home.entities().keys() == {"Class", "Confidence", "Drift", "Undo", "Picture", "Heat map"})
         assert eventually(lambda: home.latest().get(f"{BASE}/picture")).startswith(b"\xff\xd8")
 
 
@@ -162,7 +162,7 @@ def test_everything_is_sent_again_after_a_birth_and_a_broker_restart(start, home
         with closing(Home(broker)) as later:
             eventually(lambda: later.availability() == b"online" and later.state().get("label") == "temple")
             assert "Teach temple" in later.entities()
-            assert not any(each.retain for each in later.messages if each.topic.endswith("/picture"))
+            assert not any(each.retain for each in later.messages if each.topic.endswith(("/picture", "/heat")))
             camera.unlink()
             eventually(lambda: later.availability() == b"offline" and later.state()["label"] is None)
 

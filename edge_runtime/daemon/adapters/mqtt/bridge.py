@@ -1,6 +1,7 @@
 """Keeps a broker's retained messages equal to the daemon's state."""
 
 import json
+import logging
 import socket
 import threading
 import time
@@ -10,6 +11,7 @@ from dataclasses import asdict
 import msgspec
 from paho.mqtt.client import MQTTMessage
 
+from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.daemon import events
 from edge_runtime.daemon.adapters.mqtt.connection import Connection
 from edge_runtime.daemon.adapters.mqtt.discovery import Topics
@@ -18,7 +20,10 @@ from edge_runtime.daemon.config.addresses import Broker
 from edge_runtime.daemon.config.settings import Settings
 from edge_runtime.daemon.presses import Presses
 from edge_runtime.daemon.spot.spot import Spot
+from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.head.readout import NO_ANSWER
+
+log = logging.getLogger(__name__)
 
 # Changes that come faster than this are merged, and the latest is sent.
 _PAUSE = 0.05
@@ -132,8 +137,9 @@ class MqttBridge:
             if self._is_new("state", (changes, available)):
                 # While the broker is not taking what we send, pictures must not pile up.
                 if self._settings.pictures and subject and not was_behind:
-                    self._client.publish(topics.picture, subject.embedding.original.preview)
-                state = asdict(prediction) | {"frame": subject and subject.id}
+                    self._publish_pictures(subject.embedding)
+                state = asdict(prediction) | {"where": showing.where, "crop": showing.crop}
+                state["frame"] = subject and subject.id
                 self._client.publish(topics.state, json.dumps(state), retain=True)
             while spot.current.visits:
                 visit = msgspec.structs.replace(spot.current.visits.popleft(), spot=spot.name, time=events.now())
@@ -145,6 +151,13 @@ class MqttBridge:
             availability = "online" if (available or not spot.camera) and not spot.current.is_idle else "offline"
             if self._is_new("availability", availability):
                 self._client.publish(topics.availability, availability, retain=True)
+
+    def _publish_pictures(self, embedding: Embedding) -> None:
+        self._client.publish(self._topics.picture, embedding.original.preview)
+        try:
+            self._client.publish(self._topics.heat, self._spot.learner.draw_heat(embedding))
+        except EdgeRuntimeError as error:  # The state must go out all the same.
+            log.warning("%sThe heat map was not sent: %s", self._spot.prefix, error)
 
     def _is_new(self, key: str, value: object) -> bool:
         is_new = key not in self._sent or self._sent[key] != value

@@ -28,7 +28,7 @@ class Topics:
             self.node = f"edge_runtime_{_identifier(f'{name}/{spot}')}"
         self.state, self.availability, self.picture = f"{base}/state", f"{base}/availability", f"{base}/picture"
         self.teach, self.undo, self.command = f"{base}/teach", f"{base}/undo", f"{base}/command"
-        self.result, self.drift = f"{base}/result", f"{base}/drift"
+        self.result, self.drift, self.heat = f"{base}/result", f"{base}/drift", f"{base}/heat"
         self.visit, self.visitors = f"{base}/visit", f"{base}/visitors"
         self.birth = f"{discovery_prefix}/status"
         self.own_entities = f"{discovery_prefix}/+/{self.node}/+/config"
@@ -74,6 +74,7 @@ class Topics:
             }
         if pictures:
             entities["camera", "picture"] = {"name": "Picture", "topic": self.picture}
+            entities["camera", "heat"] = {"name": "Heat map", "topic": self.heat}
         return dict(self._entity(kind, self.node, key, own, self.availability) for (kind, key), own in entities.items())
 
     def job_entity(self, jobs: Sequence[str]) -> tuple[str, str]:
