@@ -53,6 +53,7 @@ class Decided(Event, frozen=True, tag="prediction"):
     confidence: float
     scores: dict[str, float]
     novelty: float
+    oddness: float
     where: list[Box]
     crop: Box | None = None
     """The part of the frame that was judged, if that was a crop of one object."""
@@ -66,6 +67,7 @@ class Decided(Event, frozen=True, tag="prediction"):
             prediction.confidence,
             prediction.scores,
             prediction.novelty,
+            prediction.oddness,
             prediction.where,
             crop,
         )
