@@ -85,11 +85,6 @@ def mat(seed, spot=None, colour=(240, 240, 240)):
     return image
 
 
-def holds(box, point):
-    """Whether a box of `where` has this point inside."""
-    return all(start <= at <= start + length for start, length, at in zip(box[:2], box[2:], point, strict=True))
-
-
 def photographed(image, rng, light):
     """With a sensor's noise, and in light that differs by up to this share."""
     gain = 1 + light * (rng.uniform(-1, 1) + rng.uniform(-0.3, 0.3, 3))

@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from edge_runtime import Learner
-from testbed.inspection import holds, mat, plate
+from testbed.inspection import mat, plate
+from testbed.moving import holds
 from testbed.processes import Running
 from testbed.samples import save_convolution
 

@@ -11,7 +11,8 @@ from edge_runtime import Learner
 from edge_runtime.errors import BadInput, StateDamaged
 from edge_runtime.learner.library import PatchLibrary
 from edge_runtime.region import Region
-from testbed.inspection import holds, mat
+from testbed.inspection import mat
+from testbed.moving import holds
 from testbed.samples import answer_to_frame, files_with, press, save_convolution, save_network
 
 PLACE, BLUE = (0.25, 0.75), (20, 20, 240)

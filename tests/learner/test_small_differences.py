@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from edge_runtime import Learner
-from testbed.inspection import HOLE, empty_belt, flange, garage, holds, plate, yard
+from testbed.inspection import HOLE, empty_belt, flange, garage, plate, yard
+from testbed.moving import holds
 from testbed.samples import answer_to_frame, encoded, photographs, press
 
 

@@ -19,12 +19,13 @@ ENOUGH = 8
 # With n examples, a patch is odd this far from all of theirs: a + b / n + c · how far the whole picture is off.
 _FAR, _FAR_OF_ONE, _FAR_GAIN = 0.48, 0.15, 1.2
 
-# Noise and compression move a patch this far. Other light moves all patches, and some by this many times the rest.
-_NOISE, _LIGHT_GAIN = 0.035, 6.0
+# Noise and compression move a patch this far. Other light moves all patches, and some by this many times the rest,
+# but none further than the last figure.
+_NOISE, _LIGHT_GAIN, _MOST_BY_LIGHT = 0.035, 6.0, 0.4
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Finding:
+class Inspected:
     """What one class's check makes of one picture."""
 
     novelty: float
@@ -58,7 +59,7 @@ class ClassCheck:
         few = 0 if self._few is None else self._few.nbytes
         return self.mean.nbytes + few + (self.model.means.nbytes + self.model.whitener.nbytes if self.model else 0)
 
-    def inspect(self, grid: Grid, share: float, *, allow_noise: bool) -> Finding:
+    def inspect(self, grid: Grid, share: float, *, allow_noise: bool) -> Inspected:
         """Look at a picture, with a threshold that this share of the class's own pictures will exceed."""
         plain = self._plain(grid)
         findings = [self._by_model(self.model, grid, share, plain, _NOISE * allow_noise)] if self.model else []
@@ -66,7 +67,7 @@ class ClassCheck:
             findings.append(self._by_neighbours(self._few, grid, plain))
         return max(findings, key=lambda each: each.novelty)
 
-    def _by_model(self, model: PatchModel, grid: Grid, share: float, plain: Floats, noise: float) -> Finding:
+    def _by_model(self, model: PatchModel, grid: Grid, share: float, plain: Floats, noise: float) -> Inspected:
         (whitened,) = model.whitened(model.residuals([grid]))
         heat, scale, likeness = squares(whitened) * self.weights, self.tail.scale(share), {}
         novelty = float(scale(peak(heat)))
@@ -82,12 +83,12 @@ class ClassCheck:
                 likeness = self.defects.likeness(whitened[heat.argmax()])
         heat /= scale.one
         # However unusual for this class, what light or noise can do is no defect.
-        allowed = noise + _LIGHT_GAIN * max(_offset(plain) - self._usual_offset, 0)
+        allowed = min(noise + _LIGHT_GAIN * max(_offset(plain) - self._usual_offset, 0), _MOST_BY_LIGHT)
         if peak(plain) < allowed and novelty > (ratio := float(peak(plain)) / allowed):
             novelty, heat = ratio, plain / allowed
-        return Finding(novelty, heat.reshape(self.shape[:2]), likeness)
+        return Inspected(novelty, heat.reshape(self.shape[:2]), likeness)
 
-    def _by_neighbours(self, examples: Grid, grid: Grid, plain: Floats) -> Finding:
+    def _by_neighbours(self, examples: Grid, grid: Grid, plain: Floats) -> Inspected:
         """Look for the picture's patches among the examples', and for the nearest example's in the picture.
 
         The second finds what is missing. Positions do not count, since a few examples cannot tell how things move.
@@ -101,7 +102,7 @@ class ClassCheck:
             missing.append(distances.min(axis=0))
         heat = np.maximum(strange, min(missing, key=lambda each: float(peak(each))))
         heat /= self.energy * (_FAR + _FAR_OF_ONE / len(examples) + _FAR_GAIN * _offset(plain))
-        return Finding(2 * float(peak(heat)) - 1, heat.reshape(self.shape[:2]), {})
+        return Inspected(2 * float(peak(heat)) - 1, heat.reshape(self.shape[:2]), {})
 
     def _plain(self, grid: Grid) -> Floats:
         return squares(grid.reshape(self.mean.shape) - self.mean) / np.float32(self.energy)

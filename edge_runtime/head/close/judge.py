@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from edge_runtime.head.classifier import Classifier, Scored
 from edge_runtime.head.close.anchors import Anchors
 from edge_runtime.head.close.boxes import boxes
-from edge_runtime.head.close.check import ClassCheck, Finding
+from edge_runtime.head.close.check import ClassCheck, Inspected
 from edge_runtime.head.close.kin import Kinship
 from edge_runtime.head.close.model import Floats, Grid
 from edge_runtime.head.readout import NO_ANSWER, is_tied
@@ -27,8 +27,11 @@ _DAMPING = 6
 # The cosine from which a place is named after a labelled defect.
 _LIKE = 0.35
 
+# Two classes may each look like a defect of the other. One is, if it stands out this many times as much.
+_CLEARER = 1.3
+
 # The head calls a clean-looking picture a defect only at odds above this / the share of allowed rejects.
-_ODDS = 0.3
+_ODDS = 0.05
 
 
 class Library(Protocol):
@@ -57,7 +60,7 @@ class _Reading:
     name: str
     confidence: float
     novelty: float
-    finding: Finding | None
+    finding: Inspected | None
     as_host: float | None = None
     """If the class is a defect of another, the picture's novelty for that one. The finding is by that one too."""
 
@@ -80,11 +83,9 @@ class Judge:
         return self._library.check(name, self._rivals[name])
 
     def host_of(self, name: str) -> str | None:
-        """The class that this one is a defect of, if any. Of two that each look so, the one that stands out less."""
+        """The class that this one is a defect of, if any."""
         if name not in self._hosts:
-            hosts = (host for host in self.kinship.hosts(name) if self._clarity(name, host))
-            found = (host for host in hosts if self._clarity(name, host) > self._clarity(host, name))
-            self._hosts[name] = next(found, None)
+            self._hosts[name] = next((host for host in self.kinship.hosts(name) if self._is_defect(name, host)), None)
         return self._hosts[name]
 
     def close_share(self, name: str) -> float:
@@ -132,15 +133,18 @@ class Judge:
             return normal
         missed = check.defects.missed(check.tail, self.close_share(host))
         if finding.novelty > 1:
-            name, cosine = max(finding.likeness.items(), key=lambda pair: pair[1], default=(host, 0.0))
+            likeness = {name: cosine for name, cosine in finding.likeness.items() if self._is_defect(name, host)}
+            name, cosine = max(likeness.items(), key=lambda pair: pair[1], default=(host, 0.0))
             if cosine >= _LIKE and (flawed := self._as(name, scored, grid)).novelty <= 1:
-                doubt = sum(math.exp(10 * (other - cosine)) for other in finding.likeness.values())
+                doubt = sum(math.exp(10 * (other - cosine)) for other in likeness.values())
                 caught = 1 - missed[name]
                 return _flaw(flawed, normal, max(flawed.confidence, caught / (caught + self.share) / doubt))
         if host == best:
             return normal
         flawed = self._as(best, scored, grid)
         odds = missed[best] * flawed.confidence / max(1 - flawed.confidence, 1e-9)
+        sizes = self._classifier.readout.counts
+        odds *= min(sizes[best] / sizes[host], 1)  # The head takes them to be equally common.
         if finding.novelty > 1 or odds > _ODDS / self.share:
             return _flaw(flawed, normal, flawed.confidence)
         return replace(normal, confidence=max(1 / (1 + odds), 0.5))
@@ -155,6 +159,9 @@ class Judge:
         whole = _damped(whole, self._mixed((1, _DAMPING), name))
         novelty = max(whole, _damped(finding.novelty, self._mixed((_DAMPING, 1), name)))
         return _Reading(name, confidence, novelty, finding)
+
+    def _is_defect(self, name: str, host: str) -> bool:
+        return (clarity := self._clarity(name, host)) > 0 and clarity > _CLEARER * self._clarity(host, name)
 
     def _clarity(self, defect: str, host: str) -> float:
         check = self.check(host)
