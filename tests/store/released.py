@@ -19,7 +19,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-SCENES = runpy.run_path(str(Path(__file__).parents[2] / "testbed" / "scenes.py"))
+TESTBED = Path(__file__).parents[2] / "testbed"
+SCENES = runpy.run_path(str(TESTBED / "scenes.py"))
 
 
 def main(commit, target):
@@ -181,7 +182,19 @@ def mixed(state):
             Learner.open(state).fleet.set_dropped("peer", False)
 
 
-WRITERS = {each.__name__: each for each in (plain, own, adopted, region, killed, forgetting, fleet, moved, mixed)}
+def plates(state):
+    """Good parts, of which the release kept only small pictures."""
+    from edge_runtime import Learner
+
+    if hasattr(Learner, "refit"):
+        plate = runpy.run_path(str(TESTBED / "inspection.py"))["plate"]
+        with opened(state) as learner:
+            list(learner.teach_many((plate(seed), "ok") for seed in range(16)))
+
+
+WRITERS = {
+    each.__name__: each for each in (plain, own, adopted, region, killed, forgetting, fleet, moved, mixed, plates)
+}
 
 if __name__ == "__main__":
     WRITERS[sys.argv[2]](Path(sys.argv[3])) if sys.argv[1] == "--write" else main(*sys.argv[1:])

@@ -15,6 +15,8 @@ from edge_runtime.errors import BadInput, StorageError
 from edge_runtime.region import WHOLE, Region
 from edge_runtime.store import schema
 from edge_runtime.store.classes import Reference
+from testbed.inspection import plate
+from testbed.moving import holds
 from testbed.processes import ask
 from testbed.samples import answer_to_frame, files_with, look_at_frame, noise, press
 from testbed.scenes import FAINT, NUDGED, SPOT, texture_frame
@@ -61,6 +63,15 @@ def test_it_opens_whole_for_a_reader_a_backup_and_a_writer(released, tmp_path, v
     with Learner.open(tmp_path / "new") as new:
         new.restore(tmp_path / "copy")
     assert assert_whole(tmp_path / "new", said=state / "said.json") == numbers
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_it_gains_the_close_look_from_its_stored_pictures(released, read_only):
+    with Learner.open(released(2, "plates"), read_only=read_only) as learner:
+        assert sum(learner.predict(plate(seed)).label == "ok" for seed in range(200, 220)) >= 17
+        flawed = learner.predict(plate(300, hole=10, at=(0.4, 0.6)))
+        assert flawed.label is None and holds(flawed.where[0], (0.4, 0.6))
+        assert learner.verify().ok
 
 
 @pytest.mark.parametrize("version", [1, 2])

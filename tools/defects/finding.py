@@ -30,6 +30,7 @@ def one_draw(state, parts, draw):
         for asked in (1, 5, 10):
             with state.at_strictness(asked):
                 found[f"rejects at {asked}"] = 100 - state.share(fresh, "ok")
+                found[f"escapes at {asked}"] = state.share(parts.bad, "ok")
         with state.taught(defect=labelled):
             found["labelled: AUROC"] = ranked(unlabelled, "oddness")
             found["labelled: AUROC by novelty"] = ranked(unlabelled, "novelty")
