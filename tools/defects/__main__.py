@@ -1,9 +1,9 @@
 """Measures the close look through `Learner`, in per cent.
 
-    python -m tools.defects [PART…] [--bottle FOLDER …] [--backbone NAME] [--detail SIDE] [--draws N]
+    python -m tools.defects PART… [--bottle FOLDER …] [--backbone NAME] [--detail SIDE] [--draws N]
 
-`defects` needs one set or more, `speed` the first of them, and `strangers` also --trashnet, --cifar and --birds.
-`door` and `sizes` draw their pictures.
+`defects` needs one set or more, `speed` and `sizes` use the first of them, and `strangers` also needs --trashnet,
+--cifar and --birds. `door` draws its pictures.
 """
 
 import argparse

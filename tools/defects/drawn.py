@@ -1,9 +1,13 @@
-"""The close look on drawn scenes: a door under varied light, and how small a hole is found."""
+"""The close look on what is drawn: a door under varied light, and how small a speck is found."""
 
-from testbed.inspection import garage, plate
+import numpy as np
+from PIL import Image, ImageDraw
+
+from testbed.inspection import garage
+from tools.defects import data
 from tools.defects.bench import bench, means
 
-RADII = 1, 2, 3, 4, 6, 8
+DIAMETERS = 4, 6, 9, 13, 20, 30, 45
 
 
 def door(options):
@@ -20,15 +24,25 @@ def door(options):
             yield f"{presses} a class", means(one_draw(presses, seed) for seed in range(options.draws))
 
 
+def specked(path, diameter, seed):
+    """A real picture with one black speck somewhere."""
+    image = Image.open(path).convert("RGB")
+    x, y = np.random.default_rng(seed).uniform(0.15, 0.85, 2) * image.size
+    ImageDraw.Draw(image).ellipse([x, y, x + diameter - 1, y + diameter - 1], "black")
+    return image
+
+
 def sizes(options):
-    """Dark holes in a plate, in frames of 640 × 480."""
+    """On the first set. Specks are drawn on 20 good pictures that are never taught."""
+    parts = data.chosen(options)[0]
+    hosts, pool = parts.good[:20], parts.good[20:100]
 
     def one_draw(seed):
-        with state.taught(ok=[(plate, (10 * seed + n) % 90) for n in range(50)]):
-            found = {"rejects": state.share([(plate, n) for n in range(100, 140)], None)}
-            for radius in RADII:
-                found[f"{2 * radius + 1} px"] = state.share([(plate, n, radius) for n in range(200, 220)], None)
-            return found
+        with state.taught(ok=np.random.default_rng(seed).permutation(pool)[: data.TAUGHT]):
+            return {
+                f"{size} px": state.share([(specked, path, size, n) for n, path in enumerate(hosts)], None)
+                for size in DIAMETERS
+            } | {"with no speck": state.share(hosts, None)}
 
-    with bench(options, [plate(0)]) as state:
-        yield "holes found", means(one_draw(seed) for seed in range(options.draws))
+    with bench(options, pool[:15]) as state:
+        yield f"{parts.name} at {state.learner.model.encoder.size}", means(map(one_draw, range(options.draws)))
