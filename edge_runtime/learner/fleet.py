@@ -213,7 +213,7 @@ class Fleet:
             framing=framing,
         )
         contribution = Contribution(
-            facts, summary, np.concatenate(rows, dtype=np.float32), pieces_of(library, rosters, patch_lots)
+            facts, summary, np.concatenate(rows, dtype=np.float32), pieces_of(library.apart(), rosters, patch_lots)
         )
         return Export(facts.device, facts.revision, contribution.examples, contribution.encode())
 

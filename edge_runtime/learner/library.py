@@ -115,7 +115,12 @@ class PatchLibrary:
         """How far a class's model is from one that NumPy solves from all its stored patches at once."""
         with self._reading():
             sums = self._sums_of(name, roster)
-            return close_error(sums, filter(None, map(self._read, [*roster.ids, *roster.sums])))
+        with (apart := self.apart())._reading():
+            return close_error(sums, filter(None, map(apart._read, [*roster.ids, *roster.sums])))
+
+    def apart(self) -> "PatchLibrary":
+        """A library with nothing in memory and a lock of its own, for long work that must hold up no answer."""
+        return PatchLibrary(self._folder, self._encoder, self.space)
 
     def _rival(self, roster: Roster) -> list[PatchExample]:
         return list((self.examples(roster.ids[:_OF_A_RIVAL]) | self.marked(roster)).values())

@@ -1,16 +1,18 @@
 """The promises, and the other features, with the close look on a user's own small network."""
 
 import itertools
+import os
+import random
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import numpy as np
 import pytest
 
 from edge_runtime import Learner
-from edge_runtime.errors import BadInput, StateDamaged
+from edge_runtime.errors import BadInput, NotFound, StateDamaged
 from edge_runtime.learner.library import PatchLibrary
-from edge_runtime.region import Region
+from edge_runtime.region import WHOLE, Region
 from testbed.inspection import mat
 from testbed.moving import holds
 from testbed.samples import answer_to_frame, files_with, press, save_convolution, save_network
@@ -42,7 +44,7 @@ def answers(learner):
             each.prediction.label,
             each.prediction.where,
             pytest.approx(each.prediction.novelty, abs=1e-4),
-            each.heat.tobytes(),
+            np.asarray(each.heat).tolist(),
         )
         for each in model.judge_all([model.encoder.look(picture) for picture in ASKED])
     ]
@@ -93,6 +95,41 @@ def test_undo_is_exact_for_every_kind_of_change(device):
         learner.redo()
         assert answers(learner) == after
         learner.undo()
+    assert learner.verify().ok
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WALKS", "2"))))
+def test_after_any_mix_of_commands_the_answers_are_those_of_a_fresh_start(device, tmp_path, seed):
+    rng, seeds = random.Random(seed), itertools.count(1000)
+    learner, peer = device(GOOD[:12] + FLECKED[:2]), device(GOOD[12:20])
+    learner.backup(backup := tmp_path / "backup")
+
+    def some(most=1):
+        return [each.id for each in rng.choices(learner.examples(), k=rng.randint(1, most))]
+
+    commands = [
+        lambda: learner.teach(mat(next(seeds)), "ok"),
+        lambda: press(learner, mat(next(seeds)), "ok"),
+        lambda: press(learner, mat(next(seeds), (rng.random(), 0.7)), "fleck"),
+        lambda: learner.relabel(rng.choice(["ok", "fleck"]), *some(2)),
+        lambda: learner.forget(*some(2)),
+        lambda: learner.mark(*some(), rng.choice([None, PLACE])),
+        lambda: learner.rename_class("fleck", f"fleck {next(seeds)}"),
+        lambda: learner.merge_classes("fleck", "ok"),
+        lambda: learner.set_region(rng.choice([WHOLE, Region(0, 0.25, 0.75, 0.75)])),
+        lambda: learner.set_detail(rng.choice([None, (144, 96)])),
+        lambda: learner.set_window(rng.choice([None, 9])),
+        lambda: learner.set_strictness(rng.choice([None, 10])),
+        lambda: (peer.teach(mat(next(seeds)), "ok"), learner.fleet.merge([peer.fleet.export().data])),
+        lambda: learner.backup(backup),
+        lambda: learner.restore(backup),
+        *[learner.undo] * 3,
+        learner.redo,
+    ]
+    for command in rng.choices(commands, k=60):
+        with suppress(BadInput, NotFound, IndexError):  # Such as nothing to undo, or no example left.
+            command()
+        assert answers(learner) == reopened(learner)
     assert learner.verify().ok
 
 
