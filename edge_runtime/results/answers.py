@@ -17,6 +17,7 @@ class Prediction:
     confidence: float
     """The probability that `label` is right, and 0 for a picture that is like no class."""
     scores: dict[str, float]
+    """The head's, for the whole picture. The close look can make another class `best` than the highest here."""
     novelty: float
     """About 0 for a typical picture of its best class. Above 1 it is unknown."""
     oddness: float = field(default=0.0, kw_only=True)

@@ -13,7 +13,7 @@ def test_teach_predict_and_eval(cli, parts):
     assert [each["id"] for each in taught] == list(range(1, 13))
     assert all(f"/{each['label']}/" in each["path"] for each in taught)
     answer = cli("predict", parts / "test" / "rusty", "--json").lines[0]
-    assert answer.keys() == {"path", "label", "best", "confidence", "scores", "novelty"}
+    assert answer.keys() == {"path", "label", "best", "confidence", "scores", "novelty", "oddness", "where"}
     (scores,) = cli("eval", parts / "test", "--json").lines
     assert scores["accuracy"] == scores["balanced_accuracy"] >= 0.75
     assert sum(scores["confusion"]["ok"].values()) == 4

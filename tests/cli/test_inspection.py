@@ -61,7 +61,7 @@ def test_strictness_shows_escapes_and_says_when_examples_are_too_few(cli, mats):
 
 def test_the_commands_work_through_a_daemon(cli, mats, state, tmp_path):
     with Running("--state", state, "--source", mats / "b/1.png", "--http", "off") as daemon:
-        assert holds(daemon.expect("decision")["where"][0], PLACE)
+        assert holds(daemon.expect("prediction")["where"][0], PLACE)
         assert cli("detail", "192 x 144", "--json").lines == [{"detail": [192, 144], "left_out": 0}]
         assert cli("detail", 192, "--json").lines[0]["detail"] == [192, 192]
         assert cli("mark", 3, 0.5, 0.25).out == cli("mark", 3).out == "Example 3 is marked at 0.5 0.25.\n"

@@ -63,7 +63,7 @@ def test_a_defect_at_the_back_is_found_from_good_parts_alone_and_boxed_in_the_fr
 def test_a_state_from_files_of_whole_frames_judges_the_part_in_the_middle(learner):
     for number in range(8):
         for label, hole in (("ok", None), ("hole", (0.1, 0.88)[number % 2] + number / 200)):
-            frame = conveyor((plate(hole=hole, grey=188 + 3 * number), (306 + 4 * number, 240)))
+            frame = conveyor((plate(hole=hole, grey=188 + 3 * number), (306 + 4 * number, 233 + 5 * number % 14)))
             learner.teach(Image.open(io.BytesIO(filmed(frame, number).jpeg())), label)
     replay = BeltReplay(learner, "centred").play([*carried(GOOD), *carried(BACK), *carried(FRONT)])
     assert replay.outcomes == ["ok", "hole", "hole"]

@@ -73,7 +73,8 @@ def test_a_new_region_looks_again_at_the_cameras_examples_only(learner):
     learner.teach(temple, "temple")
     press(learner, both, "camera")
     assert learner.set_region(LEFT) == 1
-    assert (learner.predict(flower).label, learner.predict(temple).label) == ("camera", "temple")
+    assert (learner.predict(flower).best, learner.predict(temple).label) == ("camera", "temple")
+    assert answer_to_frame(learner, both).label == "camera"
     assert learner.verify().ok
 
 

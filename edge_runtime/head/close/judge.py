@@ -118,7 +118,7 @@ class Judge:
             label=label,
             best=reading.name,
             confidence=reading.confidence if reading.novelty <= 1 else 0.0,
-            scores=scores | {reading.name: scores[best], best: scores[reading.name]},
+            scores=scores,
             novelty=reading.novelty,
             oddness=reading.novelty if reading.as_host is None else reading.as_host,
             where=boxes(finding.heat) if finding and stands_out else [],
