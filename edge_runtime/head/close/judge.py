@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Protocol
 
 from numpy.typing import ArrayLike
@@ -32,6 +33,9 @@ _CLEARER = 1.3
 
 # The head calls a clean-looking picture a defect only at odds above this / the share of allowed rejects.
 _ODDS = 0.05
+
+# So many checks are used again without asking the library.
+_AT_HAND = 4
 
 
 class Library(Protocol):
@@ -70,17 +74,18 @@ class Judge:
 
     def __init__(self, classifier: Classifier, library: Library, strictness: float | None) -> None:
         """`strictness` is in percent. Once it is set, not even differences as small as noise are passed over."""
-        self._classifier, self._library, self._allow_noise = classifier, library, strictness is None
+        self._classifier, self._allow_noise = classifier, strictness is None
+        self._checks = lru_cache(_AT_HAND)(library.check)
         self.share = (strictness or STRICTNESS) / 100
         self.kinship, self._anchors = Kinship(classifier.readout), Anchors(classifier.sample, library.grid)
         self._columns = {name: column for column, name in enumerate(classifier.readout.classes)}
-        self._rivals, self._hosts = dict[str, list[str]](), dict[str, str | None]()
+        self._rivals, self._hosts = dict[str, tuple[str, ...]](), dict[str, str | None]()
 
     def check(self, name: str) -> ClassCheck | None:
         """A class's check, with what its defects have taught it."""
         if name not in self._rivals:
-            self._rivals[name] = self.kinship.rivals(name)
-        return self._library.check(name, self._rivals[name])
+            self._rivals[name] = tuple(self.kinship.rivals(name))
+        return self._checks(name, self._rivals[name])
 
     def host_of(self, name: str) -> str | None:
         """The class that this one is a defect of, if any."""
@@ -129,7 +134,7 @@ class Judge:
         """Where one class is another with a defect, the close look chooses between them."""
         host = self.host_of(best) or best
         normal, check = self._as(host, scored, grid), self.check(host)
-        if not (check and check.defects and (finding := normal.finding)):
+        if not (check and check.defects and (finding := normal.finding)) or (host == best and finding.novelty <= 1):
             return normal
         missed = check.defects.missed(check.tail, self.close_share(host))
         if finding.novelty > 1:

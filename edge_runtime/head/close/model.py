@@ -133,4 +133,4 @@ def squares(vectors: Floats) -> Floats:
 def peak(maps: Floats) -> Floats:
     """The mean of the highest 1% of each map, which lies along the last axis."""
     count = min(max(round(_PEAK_SHARE * maps.shape[-1]), 1), 4)
-    return np.asarray(np.partition(maps, -count)[..., -count:].mean(axis=-1))
+    return np.asarray(np.partition(maps, -count)[..., -count:].sum(axis=-1) / count)
