@@ -62,11 +62,15 @@ class Camera:
         """Stop showing the frames to a viewer."""
         self._viewers = tuple(each for each in self._viewers if each is not viewer)
 
-    def preview(self) -> bytes:
-        """A small JPEG of the newest frame, whether or not it was looked at."""
+    def newest(self) -> Frame:
+        """The newest frame, whether or not it was looked at. Raises NotFound if the camera is unavailable."""
         if self.problem or not (newest := self._capture.newest):
             raise NotFound("The camera is unavailable.")
-        return small_jpeg(newest.render(_PREVIEW))
+        return newest
+
+    def preview(self) -> bytes:
+        """A small JPEG of the newest frame."""
+        return small_jpeg(self.newest().render(_PREVIEW))
 
     def wake(self) -> None:
         """Give the viewers a turn, since a frame, a part or a model is new."""

@@ -102,27 +102,29 @@ class Subject:
         """What it became, if it was labelled."""
         self.answer: Reference | None = None
         """The class that it was last shown with."""
-        self._labelled: Embedding | None = None
+        self.examples: dict[bytes, int] = {}
+        """What each of its pictures became, by digest. On the page a visit can be labelled in several."""
+        self.labelled: Embedding | None = None
 
     @property
     def look(self) -> Look:
         """What it is judged by. Once it has been labelled that is the example, so the label is sure to show."""
-        if labelled := self._labelled:
+        if labelled := self.labelled:
             return Look(labelled.features, labelled.patches)
         return Look(self.features, self.embedding.patches)
 
     def revise(self, shot: Shot, features: Features) -> None:
         """Give a visit a more typical picture and the mean of its features, unless it has been labelled."""
-        if not self._labelled:
+        if not self.labelled:
             self.embedding, self.crop, self.features = shot.embedding, shot.crop, features
 
-    def to_label(self) -> Embedding:
-        """The embedding to teach, which is fixed at the first call.
+    def to_label(self, shown: Embedding | None = None) -> Embedding:
+        """The embedding to teach: the one that was `shown`, or else the one that was taught before, if any.
 
         A visit's best frame may yet change, but a second press must correct the first.
         """
-        self._labelled = self._labelled or self.embedding
-        return self._labelled
+        self.labelled = shown or self.labelled or self.embedding
+        return self.labelled
 
 
 @dataclass(frozen=True, slots=True)
