@@ -1,10 +1,14 @@
-"""Full pictures stay within their memory, and the frames that people label keep theirs."""
+"""What is kept of recent frames and decisions, under which ids, and in how much memory."""
 
 import numpy as np
+import pytest
 
 from edge_runtime.backbones.embedding import Embedding
 from edge_runtime.daemon.spot.modes.decider import Subject
-from edge_runtime.daemon.spot.recent import RecentFrames
+from edge_runtime.daemon.spot.recent import FRAMES, RecentFrames
+from edge_runtime.daemon.spot.stills import Still
+from edge_runtime.errors import NotFound
+from edge_runtime.head import Prediction
 from edge_runtime.head.readout import NO_ANSWER
 from edge_runtime.inputs.originals import Original
 from edge_runtime.store.classes import Classes
@@ -32,3 +36,51 @@ def test_huge_frames_stay_within_the_limit():
     recent, jpeg = RecentFrames(), bytes(8_000_000)
     decisions = [shown(recent, jpeg, age, is_news=True) for age in range(50, 0, -1)]
     assert [each.picture().is_full for each in decisions] == [False] * 30 + [True] * 20
+
+
+def embedding(digest):
+    return Embedding(digest, np.zeros(1), Original(digest), "")
+
+
+def answer(label):
+    return Prediction(label, label, 1, {}, 0)
+
+
+def test_an_id_names_one_picture_of_a_visit_for_good():
+    recent, visit = RecentFrames(), Subject(embedding(b"robin"))
+    recent.add(visit, answer("robin"), Classes(), is_news=True)
+    recent.held.hold_briefly(robin := Still.of(visit))
+    visit.embedding = embedding(b"wren")
+    unheld = Still.of(visit).id
+    assert recent.still(unheld).embedding.digest == b"wren"
+    visit.embedding = embedding(b"tit")
+    assert recent.still(robin.id).embedding.digest == b"robin"
+    with pytest.raises(NotFound):
+        recent.still(unheld)
+
+
+def test_a_card_outlives_the_latest_frames_until_its_example_is_forgotten():
+    recent, card = RecentFrames(), Still.of(Subject(embedding(b"card")))
+    recent.held.hold([card])
+    for _ in range(FRAMES + 1):
+        recent.add(Subject(embedding(b"")), NO_ANSWER, Classes(), is_news=True)
+    assert recent.still(card.id) == card
+    card.subject.examples[b"card"] = 7
+    recent.forget({7})
+    with pytest.raises(NotFound):
+        recent.still(card.id)
+
+
+def test_the_list_keeps_what_was_answered_and_follows_only_more_looks():
+    recent, visit, frame = RecentFrames(), Subject(embedding(b"visit")), Subject(embedding(b"frame"))
+
+    def listed_after(subject, label, *, is_news=True):
+        recent.add(subject, answer(label), Classes(), is_news=is_news)
+        return [each.prediction.label for each in recent.decisions()]
+
+    assert listed_after(visit, "first look") == listed_after(visit, "new head") == ["first look"]
+    visit.features = np.ones(1)
+    assert listed_after(visit, "second look") == ["second look"]
+    listed_after(frame, "wrong", is_news=False)
+    frame.to_label()
+    assert listed_after(frame, "corrected") == ["wrong", "second look"]

@@ -26,7 +26,7 @@ def test_the_queue_is_bounded_puts_an_untaught_class_first_and_learns_nothing(re
     assert reader.model is model
 
 
-def test_look_alikes_share_a_group_which_a_label_or_a_skip_ends(reader):
+def test_look_alikes_share_a_group_which_a_label_or_a_skip_ends_and_an_undo_brings_back(reader):
     queue, rng = ReviewQueue(), np.random.default_rng(0)
     for _ in range(30):
         for picture, _ in DIGITS[:2]:
@@ -34,10 +34,14 @@ def test_look_alikes_share_a_group_which_a_label_or_a_skip_ends(reader):
             offer(queue, reader, np.maximum(picture, rng.integers(0, 40, (8, 8), dtype=np.uint8)))
     zeros, ones = queue.groups(reader.model)
     assert (zeros.sightings, len(zeros.subjects)) == (60, LOOK_ALIKES)
-    zeros.subjects[0].example = reader.teach_embeddings([zeros.subjects[0].embedding], "0")[0][0].id
+    zeros.subjects[1].example = reader.teach_embeddings([zeros.subjects[1].embedding], "0")[0][0].id
     queue.dismiss(ones.subjects[1].id)
     offer(queue, reader, DIGITS[1][0])
     assert queue.groups(reader.model) == []
+    reader.undo()
+    queue.follow_undo({zeros.subjects[1].example})
+    queue.recall(ones.subjects[0].id)
+    assert [group.subjects for group in queue.groups(reader.model)] == [zeros.subjects, ones.subjects]
 
 
 def test_a_change_of_input_is_told_once_and_ends_by_itself():

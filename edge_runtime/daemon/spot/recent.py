@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from edge_runtime.backbones.embedding import Features
 from edge_runtime.daemon.spot.modes.decider import Subject
 from edge_runtime.daemon.spot.review import ReviewQueue
+from edge_runtime.daemon.spot.stills import HeldStills, Still, is_among, subject_of
 from edge_runtime.errors import NotFound
 from edge_runtime.head import Prediction
 from edge_runtime.store.classes import Classes
@@ -62,43 +64,54 @@ class Decision:
     classes: Classes
     """As they were when it was made."""
     at: float
+    features: Features
+    """What it was made from. A visit's features change as it goes on."""
 
 
 class RecentFrames:
     """One spot's latest frames, decisions and review queue. Thread-safe."""
 
     def __init__(self) -> None:
-        self.changes, self.review = Changes(), ReviewQueue()
+        self.changes, self.review, self.held = Changes(), ReviewQueue(), HeldStills()
         self._lock = threading.Lock()
-        self._frames: dict[str, Subject] = {}
+        self._frames: dict[str, Decision] = {}
         self._decisions: deque[Decision] = deque(maxlen=DECISIONS)
 
     def add(self, subject: Subject, prediction: Prediction, classes: Classes, *, is_news: bool) -> None:
         """Keep a frame and tell the viewers.
 
-        It revises its own decision, or with `is_news` is listed as a new one.
+        With `is_news` it is listed as a decision. The list is a record of what was answered: more looks at a visit
+        revise its entry, while a label or a new head does not.
         """
+        decision = Decision(subject, prediction, classes, time.monotonic(), subject.features)
         with self._lock:
-            self._frames[subject.id] = subject
+            place = next((n for n, each in enumerate(self._decisions) if each.subject is subject), None)
+            before = self._frames.get(subject.id) if place is None else self._decisions[place]
+            if before and subject.labelled:
+                decision = before
+            elif before and place is not None:
+                decision = before if before.features is subject.features else replace(decision, at=before.at)
+            self._frames[subject.id] = decision
             if len(self._frames) > FRAMES:
                 del self._frames[next(iter(self._frames))]
-            place = next((n for n, each in enumerate(self._decisions) if each.subject is subject), None)
             if place is not None:
-                self._decisions[place] = replace(self._decisions[place], prediction=prediction, classes=classes)
+                self._decisions[place] = decision
             elif is_news:
-                self._decisions.append(Decision(subject, prediction, classes, time.monotonic()))
+                self._decisions.append(decision)
         subject.answer = classes.reference(prediction.label) if prediction.label else None
         self.changes.announce()
 
     def trim(self) -> None:
         """Hold the full pictures within their bytes, the newest first."""
-        listed = {*(each.subject for each in self.decisions()), *self.review.subjects()}
+        subjects = [*(each.subject for each in self.decisions()), *self.review.subjects()]
+        listed = {each.embedding.original: each.at for each in subjects}
+        listed |= {each.embedding.original: each.subject.at for each in self.held.on_cards()}
+        times = {each.embedding.original: each.subject.at for each in self.held.passing()}
         with self._lock:
-            subjects = listed.union(self._frames.values())
+            times |= {each.subject.embedding.original: each.subject.at for each in self._frames.values()} | listed
         fresh_since, passing, total = time.monotonic() - _FRESH_SECONDS, 0, 0
-        for subject in sorted((each for each in subjects if each.embedding.original.size), key=lambda each: -each.at):
-            original = subject.embedding.original
-            if subject not in listed and subject.at < fresh_since:
+        for original in sorted((each for each in times if each.size), key=lambda each: -times[each]):
+            if original not in listed and times[original] < fresh_since:
                 passing += original.size
                 is_over = passing > _PASSING_BYTES
             else:
@@ -110,10 +123,11 @@ class RecentFrames:
     def forget(self, examples: Set[int]) -> None:
         """Drop the frames that these were taught from."""
         self.review.forget(examples)
+        self.held.forget(examples)
         with self._lock:
-            self._frames = {id_: each for id_, each in self._frames.items() if each.example not in examples}
+            self._frames = {id_: each for id_, each in self._frames.items() if not is_among(each.subject, examples)}
             self._decisions = deque(
-                (each for each in self._decisions if each.subject.example not in examples), DECISIONS
+                (each for each in self._decisions if not is_among(each.subject, examples)), DECISIONS
             )
         self.changes.announce()
 
@@ -123,10 +137,22 @@ class RecentFrames:
             return list(reversed(self._decisions))
 
     def find(self, id_: str) -> Subject:
-        """The frame with this id, among the latest, the queued and the decided. Raises NotFound if it is gone."""
-        if subject := self._frames.get(id_) or self.review.find(id_):
-            return subject
-        for decision in self.decisions():
-            if decision.subject.id == id_:
-                return decision.subject
+        """The frame, part or visit with this id. Raises NotFound if it is gone."""
+        return self.still(id_).subject
+
+    def still(self, id_: str) -> Still:
+        """The picture with this id, or for a subject's id the one that a press labels. Raises NotFound if gone."""
+        if held := self.held.find(id_):
+            return held
+        if subject := self._subject(subject_of(id_)):
+            for still in (Still.of(subject), Still(subject, subject.embedding)):
+                if id_ in (subject.id, still.id):
+                    return still
         raise NotFound("That frame is gone. Only the latest are kept, and none across a restart.")
+
+    def _subject(self, id_: str) -> Subject | None:
+        if decision := self._frames.get(id_):
+            return decision.subject
+        return self.review.find(id_) or next(
+            (each.subject for each in self.decisions() if each.subject.id == id_), None
+        )

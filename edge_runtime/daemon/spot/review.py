@@ -2,19 +2,24 @@
 
 import math
 import threading
+from collections import deque
 from collections.abc import Set
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_runtime.backbones.embedding import FeatureSpace, Look
+from edge_runtime.backbones.embedding import FeatureSpace
 from edge_runtime.daemon.spot.modes.decider import Subject
+from edge_runtime.daemon.spot.stills import is_among
 from edge_runtime.head import Prediction
 from edge_runtime.head.examples import unit_rows
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.lsq.layout import Array
 
 GROUPS, LOOK_ALIKES = 40, 6
+
+# So many groups that were labelled, and as many that were skipped, can come back with an undo.
+_RETURNING = 10
 
 # Cosines. Frames this alike are shown together, and of two that are the same only one is kept.
 _ALIKE, _SAME = 0.95, 0.995
@@ -54,6 +59,8 @@ class ReviewQueue:
         self._lock = threading.Lock()
         self._groups: list[Group] = []
         self._dismissed: list[Array] = []
+        self._labelled, self._skipped = deque[Group](maxlen=_RETURNING), deque[Group](maxlen=_RETURNING)
+        self._undone: Set[int] = frozenset()
         self._seeing: FeatureSpace | None = None
 
     def offer(self, subject: Subject, prediction: Prediction, model: Snapshot) -> None:
@@ -78,9 +85,7 @@ class ReviewQueue:
                         group = replace(group, subjects=[*group.subjects, subject], rows=np.vstack([group.rows, rows]))
                     self._groups[place] = group
                     return
-            self._groups.append(Group([subject], rows, prediction, value, model.edition))
-            if len(self._groups) > GROUPS:
-                self._groups.remove(min(self._groups, key=lambda group: group.worth))
+            self._add(Group([subject], rows, prediction, value, model.edition))
 
     def groups(self, model: Snapshot) -> list[Group]:
         """The groups as this model sees them, the worthiest first."""
@@ -89,8 +94,9 @@ class ReviewQueue:
             return sorted(self._groups, key=lambda group: -group.worth)
 
     def subjects(self) -> list[Subject]:
-        """Every frame in the queue."""
-        return [each for group in self._groups.copy() for each in group.subjects]
+        """Every frame that is in the queue, or may come back to it."""
+        groups = [*self._groups.copy(), *self._labelled.copy(), *self._skipped.copy()]
+        return [each for group in groups for each in group.subjects]
 
     def find(self, id_: str) -> Subject | None:
         """The queued frame with this id, or None."""
@@ -99,25 +105,54 @@ class ReviewQueue:
     def forget(self, examples: Set[int]) -> None:
         """Drop the groups with a frame that one of these was taught from."""
         with self._lock:
-            self._groups = [
-                group for group in self._groups if not any(each.example in examples for each in group.subjects)
-            ]
+            for groups in (self._groups, self._labelled, self._skipped):
+                for group in [group for group in groups if any(is_among(each, examples) for each in group.subjects)]:
+                    groups.remove(group)
+
+    def follow_undo(self, undone: Set[int]) -> None:
+        """Bring back the groups whose labels were taken back. `undone` is all of its examples that have no label."""
+        with self._lock:
+            self._undone = undone
+            for group in [group for group in self._labelled if not self._is_labelled(group)]:
+                self._labelled.remove(group)
+                self._add(group)
 
     def dismiss(self, id_: str) -> None:
         """Drop the group with this frame, and pass over its like for a while."""
         with self._lock:
             for group in [group for group in self._groups if any(each.id == id_ for each in group.subjects)]:
                 self._groups.remove(group)
+                self._skipped.append(group)
                 self._dismissed = [*self._dismissed[1 - GROUPS :], group.rows[0]]
+
+    def recall(self, id_: str) -> None:
+        """Take back `dismiss`."""
+        with self._lock:
+            for group in [group for group in self._skipped if any(each.id == id_ for each in group.subjects)]:
+                self._skipped.remove(group)
+                self._dismissed = [row for row in self._dismissed if not np.array_equal(row, group.rows[0])]
+                self._add(group)
+
+    def _add(self, group: Group) -> None:
+        self._groups.append(group)
+        if len(self._groups) > GROUPS:
+            self._groups.remove(min(self._groups, key=lambda group: group.worth))
+
+    def _is_labelled(self, group: Group) -> bool:
+        return any(each.example and each.example not in self._undone for each in group.subjects)
 
     def _refresh(self, model: Snapshot, most: int) -> None:
         if self._seeing != model.space:
             self._seeing, self._groups, self._dismissed = model.space, [], []
-        self._groups = [group for group in self._groups if not group.subjects[0].example]
+            self._labelled.clear()
+            self._skipped.clear()
+        for group in [group for group in self._groups if self._is_labelled(group)]:
+            self._groups.remove(group)
+            self._labelled.append(group)
         stale = [place for place, group in enumerate(self._groups) if group.judged_by is not model.edition][:most]
         firsts = [self._groups[place].subjects[0] for place in stale]
-        answers = model.predict_all([Look(each.features, each.embedding.patches) for each in firsts])
-        for place, answer in zip(stale, answers, strict=True):
+        for place, first in zip(stale, firsts, strict=True):
+            answer = model.predict_all([first.look], first.embedding.region)[0]
             value = worth(answer, model.readout.counts)
             self._groups[place] = replace(self._groups[place], prediction=answer, worth=value, judged_by=model.edition)
         self._groups = [group for group in self._groups if group.worth]

@@ -1,5 +1,6 @@
 """All that buttons, HTTP and MQTT can ask of one spot. Each of them only translates."""
 
+import math
 import os
 import shutil
 import time
@@ -12,14 +13,17 @@ import msgspec
 
 from edge_runtime.daemon import events
 from edge_runtime.daemon.camera import Camera
-from edge_runtime.daemon.config.settings import SpotSettings
+from edge_runtime.daemon.config.settings import PartsMode, SpotSettings, VisitsMode
 from edge_runtime.daemon.metrics import SpotMetrics
 from edge_runtime.daemon.spot.current import CurrentDecision
 from edge_runtime.daemon.spot.drift import DriftWatch
-from edge_runtime.daemon.spot.modes.decider import Subject
+from edge_runtime.daemon.spot.modes.decider import FrameClassifier, Showing, Subject
 from edge_runtime.daemon.spot.recent import RecentFrames
 from edge_runtime.daemon.spot.routing import Routing
+from edge_runtime.daemon.spot.stills import Still
 from edge_runtime.errors import NotFound
+from edge_runtime.head.close.examples import Point
+from edge_runtime.inputs.cameras.decoder import FrameDecoder
 from edge_runtime.learner.learner import Learner
 from edge_runtime.learner.snapshot import Snapshot
 from edge_runtime.learner.state import Commit
@@ -73,6 +77,8 @@ class Spot:
         """Set before its adapters stop, if it will not be back."""
         self.pressed_at: dict[int, float] = {}
         """When the latest presses were stored, by their steps, for an undo button that several spots share."""
+        self.edits = time.time_ns() // 1000
+        """Rises with each commit, and is unlike any from before a restart."""
         learner.subscribe(self._committed)
 
     def emit(self, event: events.Event) -> None:
@@ -100,6 +106,13 @@ class Spot:
         self.notice(subject, prediction, model, is_look=True)
         return subject, prediction
 
+    def look_now(self) -> tuple[Subject, Prediction]:
+        """Classify the camera's newest frame out of turn. It switches nothing, and is no decision."""
+        classifier = FrameClassifier(self.learner.model, decoder := FrameDecoder())
+        subject = Subject(classifier.embed(self._own_camera().newest()))
+        decoder.finish()
+        return subject, classifier.predict(subject)
+
     def keep(self, subject: Subject) -> None:
         """After `predict` has answered: hold the picture as it would be stored, and not as it was sent."""
         subject.embedding.original.picture()
@@ -121,32 +134,50 @@ class Spot:
         acknowledge: Callable[[Taught], None] | None = None,
     ) -> tuple[list[Taught], int | None]:
         """Teach frames, parts or visits: all of them in one commit, or none."""
-        model, embeddings = self.learner.model, [each.to_label() for each in subjects]
-        answers = [model.follow(each.answer) if each.answer else None for each in subjects]
+        return self.label_stills(list(map(Still.of, subjects)), label, kind, step, receipt, acknowledge)
+
+    def label_stills(
+        self,
+        stills: Sequence[Still],
+        label: str | Reference,
+        kind: Kind = "press",
+        step: int | None = None,
+        receipt: str | None = None,
+        acknowledge: Callable[[Taught], None] | None = None,
+        mark: Point | None = None,
+    ) -> tuple[list[Taught], int | None]:
+        """As `label`, for exactly these pictures. `mark` is the place on the first that the label is about."""
+        model, embeddings = self.learner.model, [each.subject.to_label(each.embedding) for each in stills]
+        answers = [model.follow(each.subject.answer) if each.subject.answer else None for each in stills]
         with self.metrics.learning.measure():
-            all_taught, step = self.learner.teach_embeddings(embeddings, label, kind, step, receipt, acknowledge)
+            all_taught, step = self.learner.teach_embeddings(embeddings, label, kind, step, receipt, acknowledge, mark)
         if step:
             self.pressed_at = dict([*self.pressed_at.items(), (step, time.monotonic())][-_PRESSES_REMEMBERED:])
-        for subject, answer, taught in zip(subjects, answers, all_taught, strict=True):
-            subject.example = taught.id
+        for still, answer, taught in zip(stills, answers, all_taught, strict=True):
+            still.subject.example = still.subject.examples[still.embedding.digest] = taught.id
             if taught.previous is None and answer not in (None, taught.label) and taught.label in model.readout.counts:
                 self.drift.corrected()
         return all_taught, step
 
+    def age_of(self, showing: Showing) -> float | None:
+        """The seconds since a part was judged or a visit ended, or None if the decision is about the present."""
+        mode = self.settings.decide
+        if not isinstance(mode, PartsMode | VisitsMode) or showing.until == math.inf:
+            return None
+        return max(time.monotonic() - (showing.until - mode.label_within), 0)
+
     def preview(self) -> bytes:
         """The camera's newest frame, whether or not it was looked at."""
-        if not self.camera:
-            raise NotFound("This spot has no camera.")
-        return self.camera.preview()
+        return self._own_camera().preview()
 
     @property
     def problem(self) -> str | None:
         """Why its camera gives no decisions, if it has one and does not."""
         return None if self.current.available or not self.camera else self.current.problem or "no frame yet"
 
-    def status(self) -> Status:
+    def status(self, *, with_readiness: bool = True) -> Status:
         """All that `status` shows."""
-        return replace(self.learner.status(with_readiness=True), daemon=self.health())
+        return replace(self.learner.status(with_readiness=with_readiness), daemon=self.health())
 
     def health(self) -> Health:
         """How its devices, storage and timings are doing."""
@@ -169,10 +200,19 @@ class Spot:
             drift=self.drift.drift,
         )
 
+    def _own_camera(self) -> Camera:
+        if not self.camera:
+            raise NotFound("This spot has no camera.")
+        return self.camera
+
     def _committed(self, commit: Commit) -> None:
         """Every change comes by here, from whichever interface."""
+        self.edits += 1
         if commit.forgotten:
             self.recent.forget(commit.forgotten)
+        if commit.has_steps:
+            examples = {each.example for each in self.recent.review.subjects() if each.example}
+            self.recent.review.follow_undo({id_ for id_ in examples if self.learner.label_of(id_) is None})
         for news in commit.news:
             self.emit(events.about(news))
         if self.camera:

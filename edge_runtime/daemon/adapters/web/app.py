@@ -12,7 +12,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from edge_runtime.daemon.adapters.web import reviewing, shapes, teaching, watching
+from edge_runtime.daemon.adapters.web import inspecting, reviewing, shapes, teaching, watching
 from edge_runtime.daemon.adapters.web.guard import PAGE, SIGN_IN, Guard, refusal
 from edge_runtime.daemon.adapters.web.keys import Keys
 from edge_runtime.daemon.adapters.web.spots import ChosenSpot
@@ -59,6 +59,7 @@ def build(station: Station, spots: Spots, metrics: Metrics, keys: Keys, workers:
         watching.routes(),
         teaching.routes(workers),
         reviewing.routes(),
+        inspecting.routes(),
     ):
         app.include_router(router, dependencies=described)
     app.mount("/page", StaticFiles(directory=PAGE))
@@ -100,9 +101,9 @@ def _own_routes(station: Station, metrics: Metrics, keys: Keys) -> APIRouter:
         return FileResponse(PAGE / "index.html")
 
     @router.get("/api/status")
-    def status(spot: ChosenSpot) -> Status:
-        """A spot's classes, settings, readiness and health."""
-        return spot.status()
+    def status(spot: ChosenSpot, readiness: bool = True) -> Status:
+        """A spot's classes, settings, readiness and health. It is quicker without the readiness."""
+        return spot.status(with_readiness=readiness)
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def exposition() -> Response:

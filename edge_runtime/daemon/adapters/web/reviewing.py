@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 
 from edge_runtime.daemon.adapters.web import shapes
 from edge_runtime.daemon.adapters.web.spots import ChosenSpot
+from edge_runtime.daemon.spot.stills import Still, subject_of
 from edge_runtime.results.answers import Suspect
 from edge_runtime.results.status import Refitted
 
@@ -18,21 +19,28 @@ def routes() -> APIRouter:
     @router.get("/review")
     def review(spot: ChosenSpot) -> list[shapes.Doubt]:
         """The frames most worth a label, the worthiest first, with their look-alikes."""
-        return [
-            shapes.Doubt(**asdict(group.prediction), frames=[each.id for each in group.subjects], seen=group.sightings)
-            for group in spot.recent.review.groups(spot.learner.model)
-        ]
+        doubts = []
+        for group in spot.recent.review.groups(spot.learner.model):
+            spot.recent.held.hold(stills := list(map(Still.of, group.subjects)))
+            frames = [each.id for each in stills]
+            doubts.append(shapes.Doubt(**asdict(group.prediction), frames=frames, seen=group.sightings))
+        return doubts
 
     @router.post("/review/label", status_code=201)
     def label_frames(spot: ChosenSpot, body: shapes.GroupLabelling) -> list[shapes.Stored]:
         """Teach several frames as one step of undo: all of them, or none. It answers once they are durable."""
-        taught, command = spot.label([spot.recent.find(frame) for frame in body.frames], body.meaning)
+        taught, command = spot.label_stills([spot.recent.still(frame) for frame in body.frames], body.meaning)
         return [shapes.Stored(**asdict(each), command=command) for each in taught]
 
     @router.delete("/review/{frame}", status_code=204)
     def dismiss(spot: ChosenSpot, frame: str) -> None:
         """Take a frame and its look-alikes out of the queue, unlabelled."""
-        spot.recent.review.dismiss(frame)
+        spot.recent.review.dismiss(subject_of(frame))
+
+    @router.put("/review/{frame}", status_code=204)
+    def recall(spot: ChosenSpot, frame: str) -> None:
+        """Put a group that was skipped back into the queue."""
+        spot.recent.review.recall(subject_of(frame))
 
     @router.get("/suspects")
     def suspects(spot: ChosenSpot, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> list[Suspect]:

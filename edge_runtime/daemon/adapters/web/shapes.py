@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from fastapi import Path
 from pydantic import Field
 
+from edge_runtime.backbones.embedding import Detail
 from edge_runtime.head import Prediction
+from edge_runtime.head.close.examples import Point
 from edge_runtime.region import Region
 from edge_runtime.results.examples import Taught
 from edge_runtime.results.status import Drift
@@ -15,6 +18,8 @@ from edge_runtime.store.records import class_name
 MAX_ID = 2**53
 
 Id = Annotated[int, Field(ge=1, le=MAX_ID)]
+PathId = Annotated[int, Path(ge=1, le=MAX_ID)]
+Side = Annotated[int, Field(ge=1, le=100_000)]
 Ids = Annotated[list[Id], Field(max_length=50_000)]
 
 
@@ -31,6 +36,16 @@ class Answer(Prediction):
 
     frame: str
     """Names the picture, for a label or for its nearest examples."""
+
+
+@dataclass(frozen=True)
+class Inspected(Answer):
+    """A frame as today's model judges it, with what a mark on it needs."""
+
+    normal: str | None
+    """The class that the heat map compares it with. A mark with this label calls a place harmless."""
+    region: Region | None
+    """Where a mark may lie, or null for anywhere."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,13 @@ class Live:
     decision: Answer | None
     picture: str | None
     """The decision's frame, as a JPEG in base64."""
+    is_crop: bool
+    """Whether that picture is of one object, and not the whole frame."""
+    age: float | None
+    """The seconds since the part was judged or the visit ended, or null while the decision is about the present."""
+    is_past: bool
+    """Whether it is too late for a button to label that part or visit."""
+    visitors: int
     shares: dict[str, float]
     classes: dict[str, int]
     region: Region
@@ -117,6 +139,47 @@ class Labelling(Label):
     """A label for one frame. `command` joins it to an earlier step of undo."""
 
     command: Id | None = None
+    mark: Point | None = None
+    """The place that the label is about, in fractions of the picture."""
+
+
+@dataclass(frozen=True)
+class Marking:
+    """A place, in fractions of a picture from its top left."""
+
+    mark: Point
+
+
+@dataclass(frozen=True)
+class Percentage:
+    """The share of normal pictures that may be called unknown."""
+
+    percent: float
+
+
+@dataclass(frozen=True)
+class DetailChoice:
+    """A width and a height, or the longer side alone, or null for the backbone's own size."""
+
+    size: tuple[Side, Side] | Side | None
+
+
+@dataclass(frozen=True)
+class CloseLook:
+    """The size at which the close look sees pictures."""
+
+    size: Detail | None
+    """Null for the backbone's own."""
+    own_size: Detail | None
+    """The backbone's own, or null if it takes no close look."""
+
+
+@dataclass(frozen=True)
+class Refocused(CloseLook):
+    """The result of a new detail."""
+
+    too_small: int
+    """How many examples are left out of the close look, since their stored pictures are too small."""
 
 
 @dataclass(frozen=True)

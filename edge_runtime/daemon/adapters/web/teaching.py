@@ -5,16 +5,15 @@ from concurrent.futures import Executor
 from dataclasses import asdict
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Path, Query, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 
 from edge_runtime.daemon.adapters.web import shapes
 from edge_runtime.daemon.adapters.web.spots import JPEG, ChosenSpot
+from edge_runtime.daemon.spot.stills import Still
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.pictures import decode, small_jpeg
 from edge_runtime.results.examples import ClassInfo, Example, Forgotten, Step, Taught
 from edge_runtime.store.records import class_name
-
-_Id = Annotated[int, Path(ge=1, le=shapes.MAX_ID)]
 
 _Step = Annotated[int | None, Query(ge=1, le=shapes.MAX_ID)]
 
@@ -36,7 +35,7 @@ def routes(workers: Executor) -> APIRouter:
         """Classify the picture in the body."""
         subject, prediction = await asyncio.wrap_future(workers.submit(spot.predict, await _picture(request)))
         afterwards.add_task(lambda: workers.submit(spot.keep, subject).result())
-        return shapes.Answer(**asdict(prediction), frame=subject.id)
+        return shapes.Answer(**asdict(prediction), frame=Still.of(subject).id)
 
     @router.post("/examples", status_code=201, openapi_extra=_PICTURE)
     async def teach(
@@ -73,12 +72,12 @@ def routes(workers: Executor) -> APIRouter:
         return spot.learner.forget(*body.ids)
 
     @router.delete("/examples/{id}")
-    def forget(spot: ChosenSpot, id: _Id) -> Forgotten:
+    def forget(spot: ChosenSpot, id: shapes.PathId) -> Forgotten:
         """Erase an example for good."""
         return spot.learner.forget(id)
 
     @router.get("/examples/{id}/picture", **JPEG)
-    def example_picture(spot: ChosenSpot, id: _Id, small: bool = False) -> Response:
+    def example_picture(spot: ChosenSpot, id: shapes.PathId, small: bool = False) -> Response:
         """As it is stored, or `small` for a list."""
         picture = spot.learner.picture(id)
         if small and len(picture) > _SMALL_BYTES:

@@ -10,10 +10,13 @@ from functools import cache
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
 
 from edge_runtime.daemon.adapters.web import shapes
 from edge_runtime.daemon.adapters.web.spots import JPEG, ChosenSpot
 from edge_runtime.daemon.spot.recent import Changes, Decision
+from edge_runtime.daemon.spot.spot import Spot
+from edge_runtime.daemon.spot.stills import Still
 from edge_runtime.head import Prediction
 from edge_runtime.head.readout import shares_of
 from edge_runtime.region import Region
@@ -23,7 +26,7 @@ from edge_runtime.store.classes import Reference
 _LONGEST_WAIT = 3
 
 
-async def _change(changes: Changes, revision: int | None) -> None:
+async def _change(changes: Changes, revision: int | None, seconds: float) -> None:
     """Wait until there is something newer. A viewer asks for each picture, so one that stalls costs nothing."""
     loop, changed = asyncio.get_running_loop(), asyncio.Event()
 
@@ -33,7 +36,7 @@ async def _change(changes: Changes, revision: int | None) -> None:
 
     with changes.subscribed(wake), suppress(asyncio.TimeoutError):
         if revision == changes.revision and not changes.closed:
-            await asyncio.wait_for(changed.wait(), _LONGEST_WAIT)
+            await asyncio.wait_for(changed.wait(), seconds)
 
 
 def routes() -> APIRouter:
@@ -41,28 +44,20 @@ def routes() -> APIRouter:
     router = APIRouter(prefix="/api")
 
     @router.get("/live")
-    async def live(spot: ChosenSpot, after: int | None = None) -> shapes.Live:
-        """The decision and its picture. With `after`, the last `revision`, it waits up to 3 s for a change."""
-        await _change(spot.recent.changes, after)
-        revision, showing, model = spot.recent.changes.revision, spot.current.showing, spot.learner.model
-        decision, picture, shares = None, None, {}
-        if (subject := showing.subject) and (prediction := showing.prediction):
-            decision = shapes.Answer(**asdict(prediction), frame=subject.id)
-            picture = base64.b64encode(subject.embedding.original.preview).decode()
-            shares = shares_of(prediction, model.classifier.sharpness)
-        return shapes.Live(
-            revision=revision,
-            camera=spot.camera is not None,
-            idle=spot.current.is_idle,
-            problem=spot.current.problem,
-            mode=spot.settings.mode,
-            decision=decision,
-            picture=picture,
-            shares=shares,
-            classes=spot.classes(),
-            region=model.region,
-            drift=spot.drift.drift,
-        )
+    async def live(
+        spot: ChosenSpot,
+        after: int | None = None,
+        wait: Annotated[float, Query(ge=0, le=_LONGEST_WAIT)] = _LONGEST_WAIT,
+        heat: bool = False,
+        fresh: bool = False,
+    ) -> shapes.Live:
+        """The decision and its picture. With `after`, the last `revision`, it waits up to `wait` s for a change.
+
+        With `heat`, a picture in which something stands out has its heat map. With `fresh`, the modes that rest on a
+        still scene look at the newest frame for this answer.
+        """
+        await _change(spot.recent.changes, after, wait)
+        return await run_in_threadpool(_live, spot, heat, fresh) if heat or fresh else _live(spot, False, False)
 
     @router.get("/camera", **JPEG)
     def camera(spot: ChosenSpot) -> Response:
@@ -78,34 +73,70 @@ def routes() -> APIRouter:
     def decisions(spot: ChosenSpot) -> list[shapes.Recent]:
         """The latest 100 changes of decision, parts, visits and answers of `predict`, newest first."""
         now, model = time.monotonic(), spot.learner.model
-        follow = cache(model.follow)
+        follow, listed = cache(model.follow), spot.recent.decisions()
+        spot.recent.held.hold(stills := [Still.of(each.subject) for each in listed])
         return [
             shapes.Recent(
-                **asdict(_renamed(each, follow)),
-                frame=each.subject.id,
-                age=now - each.at,
-                taught=spot.learner.label_of(each.subject.example or 0),
+                **asdict(_renamed(decision, follow)),
+                frame=still.id,
+                age=now - decision.at,
+                taught=spot.learner.label_of(still.example or 0),
             )
-            for each in spot.recent.decisions()
+            for decision, still in zip(listed, stills, strict=True)
         ]
 
     @router.get("/frames/{frame}/picture", **JPEG)
     async def frame_picture(spot: ChosenSpot, frame: str) -> Response:
         """A small JPEG of a recent frame."""
-        return Response(spot.recent.find(frame).embedding.original.preview, media_type="image/jpeg")
+        return Response(spot.recent.still(frame).embedding.original.preview, media_type="image/jpeg")
 
     @router.post("/frames/{frame}/label", status_code=201)
     def label_frame(spot: ChosenSpot, frame: str, body: shapes.Labelling) -> shapes.Stored:
         """Teach a frame, as a button would. It answers once the label is durable."""
-        (taught,), command = spot.label([spot.recent.find(frame)], body.meaning, step=body.command)
+        (taught,), command = spot.label_stills(
+            [spot.recent.still(frame)], body.meaning, step=body.command, mark=body.mark
+        )
         return shapes.Stored(**asdict(taught), command=command)
 
     @router.get("/frames/{frame}/nearest")
     def nearest(spot: ChosenSpot, frame: str, count: Annotated[int, Query(ge=1, le=50)] = 8) -> list[Neighbour]:
         """The stored examples that are most like a frame."""
-        return spot.learner.nearest(spot.recent.find(frame).embedding, count)
+        return spot.learner.nearest(spot.recent.still(frame).embedding, count)
 
     return router
+
+
+def _live(spot: Spot, heat: bool, fresh: bool) -> shapes.Live:
+    revision, showing, model = spot.recent.changes.revision, spot.current.showing, spot.learner.model
+    subject, prediction = showing.subject, showing.prediction
+    if fresh and subject and spot.settings.mode in ("frames", "state"):
+        subject, prediction = spot.look_now()
+    decision, picture, shares, is_crop = None, None, {}, False
+    # A part from before a new region or backbone is not judged again, so its answer is withdrawn.
+    if subject and prediction and model.space.gave(subject.embedding):
+        spot.recent.held.hold_briefly(still := Still.of(subject))
+        decision = shapes.Answer(**asdict(prediction), frame=still.id)
+        embedding = still.embedding
+        jpeg = spot.learner.draw_heat(embedding) if heat and prediction.where else embedding.original.preview
+        picture, is_crop = base64.b64encode(jpeg).decode(), embedding.region is None
+        shares = shares_of(prediction, model.classifier.sharpness)
+    return shapes.Live(
+        revision=revision,
+        camera=spot.camera is not None,
+        idle=spot.current.is_idle,
+        problem=spot.current.problem,
+        mode=spot.settings.mode,
+        decision=decision,
+        picture=picture,
+        is_crop=is_crop,
+        age=spot.age_of(showing) if decision else None,
+        is_past=time.monotonic() > showing.until,
+        visitors=spot.current.visitors if spot.settings.mode == "visits" else 0,
+        shares=shares,
+        classes=spot.classes(),
+        region=model.region,
+        drift=spot.drift.drift,
+    )
 
 
 def _renamed(decision: Decision, follow: Callable[[Reference], str]) -> Prediction:
