@@ -53,8 +53,15 @@ class Result:
 class Contest:
     """Compares recipes for a head on the same examples."""
 
-    def __init__(self, source: Source, examples: Mapping[int, str], sample: Mapping[int, str]) -> None:
-        """Each head is solved from `examples`, and tried on `sample`."""
+    def __init__(
+        self,
+        source: Source,
+        examples: Mapping[int, str],
+        sample: Mapping[int, str],
+        tell: Callable[[str], object] = lambda _: None,
+    ) -> None:
+        """Each head is solved from `examples`, and tried on `sample`. `tell` hears of the progress."""
+        self._tell, self._tried = tell, 0
         self._source, self._examples, self._sample = source, examples, sample
         self._classes = sorted(set(examples.values()))
         self._moments: tuple[HeadConfig, Moments] | None = None
@@ -88,6 +95,8 @@ class Contest:
 
     def result(self, recipe: HeadConfig) -> Result:
         """Solve a head with this recipe, and score it on the sample by leaving each example out."""
+        self._tried += 1
+        self._tell(f"Trying model {self._tried}")
         shape = replace(recipe, ridge=STANDARD.ridge)
         if not self._moments or self._moments[0] != shape:
             self._moments = None  # There may not be room for two.

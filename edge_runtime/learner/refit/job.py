@@ -10,7 +10,7 @@ from edge_runtime.backbones.embedding import Features
 from edge_runtime.backbones.encoder import Hardware
 from edge_runtime.head.config import HeadConfig
 
-SPOOL, PATCHES = "features", "{}.patches"
+SPOOL, PATCHES, ACTIVITY = "features", "{}.patches", "activity"
 
 TOO_FEW = "There are too few examples or classes to choose by."
 

@@ -16,7 +16,7 @@ from edge_runtime.errors import EdgeRuntimeError
 from edge_runtime.head.config import STANDARD, HeadConfig
 from edge_runtime.learner.network import StateNetwork
 from edge_runtime.learner.refit.choice import Contest
-from edge_runtime.learner.refit.job import PATCHES, SPOOL, TOO_FEW, Job, Outcome, spooled
+from edge_runtime.learner.refit.job import ACTIVITY, PATCHES, SPOOL, TOO_FEW, Job, Outcome, spooled
 from edge_runtime.learner.replay import Replica, blocks
 from edge_runtime.learner.stored_looks import look_again
 from edge_runtime.store.folder import CHECKPOINT, REFIT
@@ -59,6 +59,7 @@ def work(job: Job) -> Outcome:
             reason = "Swapped in a model that validates better."
         recipe: HeadConfig = job.recipe or (after.recipe if after else STANDARD)
         del contest
+        _tell(journal, "Preparing the new model")
         journal.settings.overrides = {
             "tuning": replace(tuning, recipe=recipe, swaps=tuning.swaps + 1),
             "backbone": spec,
@@ -73,15 +74,23 @@ def _contest(journal: Journal, network: StateNetwork) -> Contest | None:
     held = journal.selection.held(cutoffs)
     several = {name: count for name, count in Counter(held.values()).items() if count > 1}
     sample = journal.selection.sample(several, _CHECKED, cutoffs)
-    contest = Contest(partial(blocks, journal, network.spec), held, sample) if len(several) > 1 else None
+    source = partial(blocks, journal, network.spec)
+    contest = Contest(source, held, sample, partial(_tell, journal)) if len(several) > 1 else None
     return contest if contest and contest.is_possible else None
+
+
+def _tell(journal: Journal, activity: str) -> None:
+    """Leave word of the progress where the learner reads it."""
+    (journal.database.path.parent / REFIT / ACTIVITY).write_text(activity)
 
 
 def _spool(journal: Journal, network: StateNetwork, path: Path) -> list[int]:
     """Write the features and patches that the new backbone has not given yet. Returns their examples."""
     space, ids = journal.settings.space(), []
     with path.open("wb") as file:
-        for id_ in journal.contents.unseen(space):
+        for done, id_ in enumerate(unseen := journal.contents.unseen(space)):
+            if done % 20 == 0:
+                _tell(journal, f"Looking at the examples again: {done:,} of {len(unseen):,}")
             if look := look_again(journal, network.encoder, space, id_)():
                 file.write(look.features.tobytes())
                 path.with_name(PATCHES.format(id_)).write_bytes(encode_grid(look.patches))
