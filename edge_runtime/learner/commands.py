@@ -81,6 +81,14 @@ class Commands(Inspection, Bulk):
         """Make the change again that the latest undo took back. The conditions are as in `undo`."""
         return self._undoer.redo(step, presses_only=presses_only, receipt=receipt)
 
+    def undo_only(self, step: int) -> Step:
+        """Take back one step and leave the later ones in force. It is refused if they changed the same things."""
+        return self._undoer.out_of_turn(step, is_redo=False)
+
+    def redo_only(self, step: int) -> Step:
+        """Make one undone step again and leave the others undone. It is refused if it builds on one of them."""
+        return self._undoer.out_of_turn(step, is_redo=True)
+
     def status(self, *, with_readiness: bool = False) -> Status:
         """What is stored and how it is set. The estimate of readiness takes longer, so it is left out unless asked."""
         readiness = self.readiness() if with_readiness else None
@@ -117,9 +125,9 @@ class Commands(Inspection, Bulk):
         """The exact description of the state's backbone."""
         return self._state.encoder.spec
 
-    def readiness(self) -> Readiness:
-        """How good each class is, estimated from its own examples."""
-        return self._diagnostics.readiness()
+    def readiness(self, *, patient: bool = False) -> Readiness:
+        """How good each class is, estimated from its own examples. Unless `patient`, it may be some seconds old."""
+        return self._diagnostics.readiness(patient=patient)
 
     def suspects(self, limit: int = 50) -> list[Suspect]:
         """Examples whose labels the others contradict, the most doubtful first."""

@@ -32,12 +32,17 @@ class Diagnostics:
         self._rest_until = 0.0
 
     def readiness(self, *, patient: bool = False) -> Readiness:
-        """Estimate how good each class is. Unless `patient`, the result may be some seconds old in a large state."""
+        """Estimate how good each class is.
+
+        Unless `patient`, the figures may be some seconds old in a large state. The classes are always today's.
+        """
         state = self._state
         with self._busy:
             with state.locked() as journal:
                 edition = state.model.edition if state.is_loaded else journal.edition(state.encoder.spec.fingerprint)
             start = time.monotonic()
+            if self._readiness and state.is_loaded:
+                patient |= self._readiness[1].classes.keys() != state.model.readout.counts.keys()
             if not self._readiness or (self._readiness[0] != repr(edition) and (patient or start >= self._rest_until)):
                 self._readiness = state.without_lock(self._assess)
                 taken = time.monotonic() - start
@@ -45,11 +50,17 @@ class Diagnostics:
             return self._readiness[1]
 
     def suspects(self, limit: int) -> list[Suspect]:
-        """Up to `limit` examples whose labels the others contradict. The list is cached until the model changes."""
+        """Up to `limit` examples whose labels the others contradict, and that no person has confirmed.
+
+        The list is cached until the model changes.
+        """
         with self._busy:
             if not self._suspects or self._suspects[0] != self._state.model.edition:
                 self._suspects = self._state.without_lock(self._suspect)
-            return self._suspects[1][:limit]
+            found = self._suspects[1]
+        with self._state.locked() as journal:
+            kept, classes = journal.settings.kept(), journal.settings.classes()
+        return [each for each in found if each.id not in kept or kept[each.id] not in classes.kin([each.label])][:limit]
 
     def _assess(self) -> tuple[str, Readiness]:
         state = self._state

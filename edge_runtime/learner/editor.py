@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
-from edge_runtime.errors import BadInput, NotFound, StateDamaged
+from edge_runtime.errors import BadInput, NotFound, StateDamaged, WrongStep
 from edge_runtime.learner.erasure import Eraser
 from edge_runtime.learner.refocus import move_region
 from edge_runtime.learner.snapshot import Snapshot
@@ -50,12 +50,27 @@ class Editor:
             journal.relabel([Move(id_, old, label) for id_, old in labels.items() if old != label])
         return [Taught(id_, label, old) for id_, old in labels.items()]
 
-    def forget(self, *ids: int) -> Forgotten:
-        """Erase examples for good, everywhere in the state folder. The result names any other place that has them."""
+    def keep_label(self, id_: int) -> None:
+        """Confirm an example's label, as a step of undo. It is no suspect for as long as it stays in that class."""
+        with self._state.changing() as journal:
+            if (label := journal.labels([id_])[id_]) is None:
+                raise BadInput(f"Example {id_} was taken out. Teach its picture again.")
+            number = journal.settings.classes().number_of(label)
+            if (before := journal.settings.set_kept({id_: number}))[id_] != number:
+                journal.steps.begin("keep", Change(f"of example {id_} as '{label}'", kept=before))
+
+    def forget(self, *ids: int, only_in: str | None = None) -> Forgotten:
+        """Erase examples for good, everywhere in the state folder. The result names any other place that has them.
+
+        With `only_in`, nothing is erased unless all of them are in that class.
+        """
         if not ids:
             return Forgotten(0, [])
         with self._state.locked() as journal:
-            labelled = [id_ for id_, label in journal.labels(ids).items() if label is not None]
+            labels = journal.labels(ids)
+            if only_in is not None and set(labels.values()) != {class_name(only_in)}:
+                raise WrongStep(f"Not all of them are in '{only_in}' any longer, so nothing was erased. Look again.")
+            labelled = [id_ for id_, label in labels.items() if label is not None]
             counting = set(labelled[:_FORGOTTEN_IN_MEMORY]) - journal.selection.sitting_out(labelled)
             try:
                 with self._state.changing(forgotten=ids):
@@ -68,9 +83,9 @@ class Editor:
         return Forgotten(len(set(ids)), self._eraser.finish() + self._eraser.elsewhere(ids))
 
     def classes(self) -> list[ClassInfo]:
-        """The classes that have examples here or in the fleet, and an adopted network's own."""
+        """The classes that have examples here or in the fleet, those that were added, and an adopted network's own."""
         with self._state.locked() as journal, journal.database.reading():
-            counts, out = self._all_counts(), journal.sitting_out()
+            counts, out = self._with_added(self._all_counts()), journal.sitting_out()
             classes = journal.settings.classes().including(counts)
         former = defaultdict(list)
         for old in classes.bearers.keys() - classes.by_name.keys():
@@ -104,10 +119,20 @@ class Editor:
                 with self._state.changing():
                     settings.set_classes(wired)
 
+    def add_class(self, name: str) -> None:
+        """List a class before its first example, as a step of undo. One that is listed already stays as it is."""
+        name = class_name(name)
+        with self._state.changing() as journal:
+            if name not in (listed := self._with_added(self._all_counts())):
+                self._require_room([*listed, name], 0)
+                classes, edits = journal.settings.classes().adding(name)
+                journal.settings.set_classes(classes)
+                journal.steps.begin("class addition", Change(f"of '{name}'", edits))
+
     def rename_class(self, name: str, new: str) -> int:
         """Give a class a name that no other has now. Returns how many examples it has."""
         with self._state.locked():
-            if class_name(new) != class_name(name) and class_name(new) in self._counts():
+            if class_name(new) != class_name(name) and class_name(new) in self._with_added(self._counts()):
                 raise BadInput(f"There is a class '{new}' already. To join the two, merge them.")
             return self._move_class(name, class_name(new), "rename")
 
@@ -167,6 +192,11 @@ class Editor:
         with self._state.locked() as journal:
             return journal.examples(label, before, limit)[::-1]
 
+    def own_counts(self) -> dict[str, int]:
+        """How many examples of each class are stored on this device, whether or not they count."""
+        with self._state.locked() as journal:
+            return journal.counts()
+
     def label_of(self, id_: int) -> str | None:
         """An example's label, or None if it is no example, or no longer one."""
         with self._state.locked() as journal, suppress(NotFound):
@@ -197,12 +227,15 @@ class Editor:
     def _counts(self) -> dict[str, int]:
         return dict.fromkeys(self._state.encoder.spec.adopted, 0) | self._state.journal.counts()
 
+    def _with_added(self, counts: dict[str, int]) -> dict[str, int]:
+        return counts | {name: 0 for name in self._state.journal.settings.classes().added if name not in counts}
+
     def _all_counts(self) -> dict[str, int]:
         own, foreign = self._counts(), self._state.journal.members.counts()
         return own | {name: own.get(name, 0) + count for name, count in sorted(foreign.items())}
 
     def _existing(self, name: str) -> str:
-        name, classes = class_name(name), self._counts()
+        name, classes = class_name(name), self._with_added(self._counts())
         if name not in classes and name in self._state.journal.members.counts():
             raise NotFound(f"'{name}' has no example on this device. Change it on those that taught it.")
         if name not in classes:

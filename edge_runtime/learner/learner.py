@@ -162,6 +162,12 @@ class Learner(Commands):
                 self._mark(taught[0].id, mark, is_step=taught[0].previous is not None)
         return taught, step
 
+    def example_of(self, embedding: Embedding) -> Taught | None:
+        """The example that a picture is already, or None."""
+        with self._state.locked() as journal:
+            found = journal.find(embedding)
+        return Taught(*found, previous=found[1]) if found else None
+
     def draw_heat(self, embedding: Embedding) -> bytes:
         """An embedding's preview under today's heat map and boxes, as a JPEG."""
         model, region = self.model, embedding.region and self.model.region

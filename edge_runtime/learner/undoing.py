@@ -36,6 +36,13 @@ class Undoer:
             is_done = self._swap_at_once(entry, receipt)
         return self._finish(entry, is_done)
 
+    def out_of_turn(self, step: int, *, is_redo: bool) -> Step:
+        """Undo or redo one step and leave the others as they are, unless they concern the same things."""
+        with self._state.locked() as journal:
+            entry = journal.steps.out_of_turn(step, is_redo=is_redo)
+            is_done = self._swap_at_once(entry, None)
+        return self._finish(entry, is_done)
+
     def _swap_at_once(self, entry: Entry, receipt: str | None) -> bool:
         """False for a step that takes long, and must not hold up the presses."""
         kind, change = entry.step.kind, entry.change
@@ -50,6 +57,8 @@ class Undoer:
                 journal.settings.set(kind, change.strictness)
             elif change.marks:
                 journal.steps.flip(entry.step, Change(marks=journal.settings.set_marks(change.marks)))
+            elif change.kept:
+                journal.steps.flip(entry.step, Change(kept=journal.settings.set_kept(change.kept)))
             elif change.contributions or change.dropped:
                 journal.steps.flip(entry.step, swap_members(self._state, change))
             elif change.spots:

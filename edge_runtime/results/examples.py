@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-LabelKind = Literal["teach", "press", "relabel", "rename", "merge", "remove", "forget"]
+LabelKind = Literal["teach", "press", "relabel", "rename", "merge", "remove", "forget", "class addition", "keep"]
 
 
 SettingKind = Literal["region", "window", "budget", "strictness", "detail", "mark", "refit", "rollback", "restore"]

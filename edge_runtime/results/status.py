@@ -101,6 +101,14 @@ class Refitted:
 
 
 @dataclass(frozen=True, slots=True)
+class RefitProgress:
+    """What a running refit is doing, and for how long it has run."""
+
+    activity: str
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
 class Verification:
     """How closely the head equals a simultaneous solution of its examples."""
 

@@ -32,6 +32,8 @@ class Change(Struct, frozen=True, omit_defaults=True):
     words: str = ""
     """For people, such as "from 200 to off"."""
     identities: tuple[Identity, ...] = ()
+    names: tuple[str, ...] = ()
+    """Of the classes that it is about, as they were called then. Like `words`, they stay through undo and redo."""
     region: Region | None = None
     number: int | None = None
     """The window or the budget, where 0 is off, or the mark of `backup`."""
@@ -40,6 +42,8 @@ class Change(Struct, frozen=True, omit_defaults=True):
     detail: Detail | None = None
     """Where (0, 0) is the backbone's own size."""
     marks: dict[int, Point | None] = {}
+    kept: dict[int, int] = {}
+    """For each example, the number of the class that a person has confirmed, or 0 for none."""
     tuned: Tuned | None = None
     contributions: dict[str, int] = {}
     """For each device of the fleet, its contribution's id, or 0 for none."""
@@ -53,7 +57,7 @@ class Change(Struct, frozen=True, omit_defaults=True):
     def of_class(cls, name: str, new: str | None, kind: Kind, identities: tuple[Identity, ...]) -> "Change":
         """The change for renaming, merging or removing a class, with the words that describe it."""
         target = f" {'into' if kind == 'merge' else 'to'} '{new}'" if new else ""
-        return cls(f"of '{name}'{target}", identities)
+        return cls(f"of '{name}'{target}", identities, (name, new) if new else (name,))
 
 
 NO_CHANGE = Change()

@@ -24,6 +24,8 @@ class Identity(Struct, frozen=True, omit_defaults=True):
     removed: bool = False
     akin: tuple[int, ...] = ()
     """The classes that had its first name before it. What was wired to them switches for this one too."""
+    added: bool = False
+    """A person has added it by name, so it is listed even with no example."""
 
     @property
     def key(self) -> str:
@@ -63,6 +65,11 @@ class Classes(Struct, frozen=True, dict=True):
             for name in each.names:
                 found[name].append(each)
         return dict(found)
+
+    @cached_property
+    def added(self) -> list[str]:
+        """The names of the classes that are listed even with no example."""
+        return [name for name, each in self.by_name.items() if each.added]
 
     def number_of(self, name: str) -> int:
         """The class with this name, or else the latest that had it, or else 0."""
@@ -120,12 +127,17 @@ class Classes(Struct, frozen=True, dict=True):
                 displaced[rival.number], table[rival.number] = rival, replace(rival, merged_into=edit.number)
         return Classes(tuple(table.values())).wired(self.wires), tuple(displaced.values())
 
+    def adding(self, name: str) -> tuple["Classes", tuple[Identity, ...]]:
+        """As `edited`, for a class that is added before its first example."""
+        classes = self.including([name])
+        return classes.edited([replace(classes.by_name[name], added=True)])
+
     def moved(self, name: str, new: str | None, *, merging: bool) -> tuple["Classes", tuple[Identity, ...]]:
         """As `edited`, for a rename, a merge into `new`, or with None a removal."""
         classes = self.including([name, new] if new and merging else [name])
         identity = classes.by_name[name]
         if new is None:
-            return classes.edited([replace(identity, removed=True)])
+            return classes.edited([replace(identity, removed=True, added=False)])
         if merging:
             return classes.edited([replace(identity, merged_into=classes.by_name[new].number)])
         return classes.edited([replace(identity, name=new)])

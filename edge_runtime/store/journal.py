@@ -115,6 +115,11 @@ class Journal:
         """The label of each example, or None for one that only an undo or a redo could bring back."""
         return {id_: self.database.row("SELECT label FROM examples WHERE id = ?", id_, no_example)[0] for id_ in ids}
 
+    def find(self, embedding: Embedding) -> tuple[int, str] | None:
+        """The id and the label of the example that a picture is already, if it is one."""
+        with self.database.reading() as db:
+            return _known(db, embedding, self.settings.space())
+
     def recall(self, digest: bytes) -> Look | None:
         """The features and patches of a file, if it is an example."""
         known = "SELECT id FROM examples WHERE digest = ? AND NOT camera AND +label NOT NULL AND id NOT IN sitting_out"
@@ -315,6 +320,7 @@ class Journal:
     def _erase(self, db: sqlite3.Connection, ids: Sequence[int]) -> None:
         traces.erase_examples(db, ids)
         self.settings.set_marks(dict.fromkeys(ids))
+        self.settings.set_kept(dict.fromkeys(ids, 0))
         self.pictures.note_removal()
 
     def _apply(self, db: sqlite3.Connection, step: int | None, moves: Sequence[Move]) -> None:

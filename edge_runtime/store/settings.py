@@ -43,6 +43,10 @@ class _Marks(msgspec.Struct, frozen=True):
     points: dict[int, Point]
 
 
+class _Kept(msgspec.Struct, frozen=True):
+    classes: dict[int, int]
+
+
 class StoredSettings:
     """Reads and writes the settings in the journal."""
 
@@ -117,6 +121,17 @@ class StoredSettings:
         if (after := {id_: point for id_, point in {**before, **changed}.items() if point}) != before:
             self.set("marks", _Marks(after))
         return {id_: before.get(id_) for id_ in changed}
+
+    def kept(self) -> Mapping[int, int]:
+        """The examples whose labels a person has confirmed, each with the number of that class."""
+        return (self.get("kept", _Kept) or _Kept({})).classes
+
+    def set_kept(self, changed: Mapping[int, int]) -> dict[int, int]:
+        """Confirm examples' classes, or with 0 withdraw that. Returns what these examples had before."""
+        before = self.kept()
+        if (after := {id_: number for id_, number in {**before, **changed}.items() if number}) != before:
+            self.set("kept", _Kept(after))
+        return {id_: before.get(id_, 0) for id_ in changed}
 
     def classes(self) -> Classes:
         """Every class that the state has had, with what is wired to them."""

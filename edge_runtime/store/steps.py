@@ -3,8 +3,9 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Literal, get_args
@@ -16,6 +17,7 @@ from edge_runtime.results.examples import Kind, Step, StepTaken, Taught
 from edge_runtime.results.words import count
 from edge_runtime.store.changes import NO_CHANGE, Change
 from edge_runtime.store.database import Database
+from edge_runtime.store.footprints import Footprint
 from edge_runtime.store.records import Move
 from edge_runtime.store.seals import is_intact, sealed_json
 
@@ -32,6 +34,20 @@ _WHY_FINAL = {
 }
 
 
+_made: ContextVar[list[int] | None] = ContextVar("made", default=None)
+
+
+@contextmanager
+def steps_made() -> Iterator[list[int]]:
+    """Collect the ids of the steps that the block begins or extends, and none that other threads or tasks do."""
+    made: list[int] = []
+    token = _made.set(made)
+    try:
+        yield made
+    finally:
+        _made.reset(token)
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
     """A step, with what it takes to undo or redo it."""
@@ -40,6 +56,12 @@ class Entry:
     moves: list[Move]
     """As the step first made them."""
     change: Change
+    is_out_of_turn: bool = False
+
+    @property
+    def footprint(self) -> Footprint:
+        """What the step changes, and what it relies on."""
+        return Footprint.of(self.step.kind, self.moves, self.change)
 
 
 class Steps:
@@ -75,7 +97,7 @@ class Steps:
             new = int(db.execute("INSERT INTO steps VALUES (?, ?, ?, 0, ?, ?)", row).lastrowid or 0)
             if kind not in ("teach", "press", "relabel") and not id_:  # Those tell each label by itself.
                 self.note(("made", new))
-        return new
+        return _collected(new)
 
     def drop_undone(self) -> None:
         """Delete the steps that are undone, which ends the chance to redo them."""
@@ -97,7 +119,7 @@ class Steps:
         ):
             return self.begin(kind)
         self.drop_undone()
-        return id_
+        return _collected(id_)
 
     def latest(self, limit: int) -> list[Step]:
         """The latest steps, newest first. Those that a redo would bring back are among them."""
@@ -150,15 +172,46 @@ class Steps:
             )
         return entry
 
+    def out_of_turn(self, id_: int, *, is_redo: bool) -> Entry:
+        """The step with this id, if it can be undone or redone with the others left as they are.
+
+        That is exact if it shares nothing with the steps that it passes: the later ones that are in force, or for
+        a redo the earlier ones that are undone.
+        """
+        verb = "redone" if is_redo else "undone"
+        with self._database.reading() as db:
+            if not (entry := next(self._entries(db, f"WHERE id = {id_:d}"), None)):
+                cause = "Any new change ends the chance to redo" if is_redo else "It was undone, or its examples erased"
+                raise WrongStep(f"That step is gone, so nothing was {verb}. {cause}.")
+            step, footprint = entry.step, entry.footprint
+            if step.undone != is_redo:
+                raise WrongStep(f"That step, {step.description}, is {verb} already.")
+            if step.final:
+                raise WrongStep(f"That step, {step.description}, cannot be {verb}: {_WHY_FINAL[step.kind]}.")
+            passed = f"WHERE id < {id_:d} AND undone" if is_redo else f"WHERE id > {id_:d} AND NOT undone"
+            for other in self._entries(db, f"{passed} ORDER BY id DESC"):
+                if footprint.meets(other.footprint):
+                    cause = f"It builds on {other.step.description}. Redo that first"
+                    if not is_redo:
+                        cause = f"Since then {other.step.description} has changed the same thing. Undo that first"
+                    raise WrongStep(f"That step, {step.description}, was not {verb}. {cause}.")
+        return replace(entry, is_out_of_turn=True)
+
     def require_next(self, entry: Entry) -> None:
-        """Raise BadInput unless this step is still the next to undo or redo, as after work without the lock."""
-        (self.to_redo if entry.step.undone else self.to_undo)(entry.step.step)
+        """Raise BadInput unless this step can still be undone or redone, as after work without the lock."""
+        if entry.is_out_of_turn:
+            self.out_of_turn(entry.step.step, is_redo=entry.step.undone)
+        else:
+            (self.to_redo if entry.step.undone else self.to_undo)(entry.step.step)
 
     def flip(self, step: Step, displaced: Change) -> None:
         """Mark a step as undone, or as done again. `displaced` is the side that has just gone out of force."""
         with self._database.writing() as db:
-            db.execute("DELETE FROM steps WHERE id > ? AND NOT undone", [step.step])  # Final and empty ones.
-            change = msgspec.structs.replace(displaced, words=self._change(step.step).words)
+            later = f"WHERE id > {step.step:d} AND NOT undone"
+            if all(each.step.final for each in self._entries(db, later)):  # Otherwise it is out of turn.
+                db.execute(f"DELETE FROM steps {later}")
+            made = self._change(step.step)
+            change = msgspec.structs.replace(displaced, words=made.words, names=made.names)
             row = [not step.undone, *sealed_json(change), step.step]
             db.execute("UPDATE steps SET undone = ?, checksum = ?, change = ? WHERE id = ?", row)
             self.note(("redone" if step.undone else "undone", step.step))
@@ -228,6 +281,12 @@ def net_moves(changes: Iterable[tuple[int, str | None, str | None]]) -> list[Mov
     return [move for move in moves.values() if move.old != move.new]
 
 
+def _collected(id_: int) -> int:
+    if (made := _made.get()) is not None:
+        made.append(id_)
+    return id_
+
+
 def _mark_of(backup: Path) -> int | None:
     """SQLite's application id, in the file's header."""
     with suppress(OSError), backup.open("rb") as file:
@@ -240,7 +299,7 @@ def _description(kind: Kind, words: str, examples: int, classes: dict[str, int],
     noun = (
         f"change of {kind}"
         if kind in ("region", "window", "budget", "strictness", "detail")
-        else kind.replace("remove", "removal")
+        else kind.replace("remove", "removal").replace("keep", "confirmation")
     )
     if kind in ("teach", "press", "relabel"):
         origin = f", moved from {_listed(previous, examples)}" if previous else ""

@@ -56,3 +56,32 @@ def test_status_reads_the_note_of_the_last_writer_only_while_it_holds(reader, st
         writer.teach(DIGITS[50][0], "new")
         with Learner.open(state, read_only=True) as again:
             assert "new" in again.readiness().classes
+
+
+def test_a_kept_label_is_no_suspect_through_a_rename_and_a_backup_but_is_after_a_relabel(reader, tmp_path):
+    list(reader.teach_many([(DIGITS[0][0], "1"), *DIGITS[1:200]]))
+
+    def is_suspect():
+        return 1 in [each.id for each in reader.suspects()]
+
+    reader.keep_label(1)
+    assert not is_suspect()
+    assert reader.undo().description == "a confirmation of example 1 as '1'"
+    assert is_suspect()
+    reader.redo()
+    reader.rename_class("1", "one")
+    reader.backup(tmp_path / "backup")
+    reader.relabel("7", 1)
+    assert is_suspect()
+    reader.restore(tmp_path / "backup")
+    assert not is_suspect()
+
+
+def test_a_slow_estimate_may_be_old_but_never_lists_a_removed_class(reader, monkeypatch):
+    monkeypatch.setattr("edge_runtime.learner.diagnostics._SLOW", -1)
+    list(reader.teach_many(DIGITS[:600]))
+    before = reader.readiness()
+    reader.remove_class("3")
+    assert reader.readiness().classes.keys() == before.classes.keys() - {"3"}
+    reader.teach(DIGITS[600][0], "0")
+    assert reader.readiness(patient=True).classes["0"].examples == before.classes["0"].examples + 1

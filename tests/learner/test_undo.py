@@ -1,12 +1,17 @@
 """Undo takes back what the person means, and redo brings it back."""
 
+import random
+from contextlib import suppress
+
 import pytest
+from PIL import Image
 
 from edge_runtime import Learner
 from edge_runtime.errors import BadInput, StorageError, WrongStep
 from edge_runtime.region import Region
+from edge_runtime.store.steps import steps_made
 from testbed.processes import ask
-from testbed.samples import answer_to_frame, digits, press, save_digit_reader, save_network
+from testbed.samples import answer_to_frame, digits, encoded, press, save_digit_reader, save_network
 
 DIGITS = digits()
 
@@ -125,3 +130,83 @@ def test_a_state_whose_teach_was_undone_can_take_another_backbone(reader, state,
     reader.close()
     with Learner.open(state, save_network(tmp_path / "other.onnx")) as learner:
         assert (learner.steps(), learner.teach(*DIGITS[0]).id, learner.verify().ok) == ([], 2, True)
+
+
+def test_one_persons_step_is_taken_back_from_under_anothers_unless_they_share_an_example(reader):
+    with steps_made() as phone:
+        first = reader.teach(DIGITS[0][0], "zero")
+    reader.teach(DIGITS[1][0], "one")
+    reader.set_window(5)
+    assert reader.undo_only(*phone).classes == {"zero": 1}
+    assert (reader.status().classes, reader.status().window) == ({"one": 1}, 5)
+    with pytest.raises(WrongStep, match="undone already"):
+        reader.undo_only(*phone)
+    reader.redo_only(*phone)
+    reader.relabel("one", first.id)
+    with pytest.raises(WrongStep, match="Since then a relabel of 1 example"):
+        reader.undo_only(*phone)
+
+
+def test_nothing_is_taken_back_from_under_a_restore(reader, tmp_path):
+    with steps_made() as made:
+        reader.teach(*DIGITS[0])
+    reader.backup(tmp_path / "backup")
+    reader.restore(tmp_path / "backup")
+    with pytest.raises(WrongStep, match="a restore"):
+        reader.undo_only(*made)
+
+
+def random_change(rng):
+    """A change that can be made on any learner, since it names examples by their pictures."""
+    # A JPEG is stored as it came, so a second look for another region is exact.
+    picture, (name, other) = encoded(Image.fromarray(DIGITS[rng.randrange(14)][0]), "JPEG"), rng.sample("abcdef", 2)
+    region, window = Region(0, 0, rng.choice([0.5, 0.75, 1]), 1), rng.choice([None, 2, 3])
+    return rng.choice(
+        [
+            *[lambda learner: press(learner, picture, name)] * 8,
+            lambda learner: learner.rename_class(name, other),
+            lambda learner: learner.merge_classes(name, other),
+            lambda learner: learner.remove_class(name),
+            lambda learner: learner.add_class(name),
+            lambda learner: learner.set_region(region),
+            lambda learner: learner.set_window(window),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_steps_taken_back_in_any_order_leave_what_the_rest_alone_would_give(reader, tmp_path, seed):
+    rng, changes, undone = random.Random(seed), {}, set()
+    while len(changes) < 20:
+        with steps_made() as made, suppress(BadInput):
+            (change := random_change(rng))(reader)
+            changes |= dict.fromkeys(made, change)
+    for step in rng.choices(list(changes), k=40):
+        with suppress(WrongStep):
+            (reader.redo_only if step in undone else reader.undo_only)(step)
+            undone ^= {step}
+    assert any(step < max(changes.keys() - undone) for step in undone)
+    with Learner.open(tmp_path / "rest", save_digit_reader(tmp_path / "reader.onnx")) as rest:
+        for step in sorted(changes.keys() - undone):
+            changes[step](rest)
+        assert observed(reader) == observed(rest)
+    assert reader.verify().ok
+
+
+def test_a_class_added_by_name_lasts_and_is_edited_like_any_other(reader, state):
+    for name in ("ok", "rust", "ok"):
+        reader.add_class(name)
+    reader.teach(DIGITS[0][0], "rust")
+    reader.undo()
+    reader.rename_class("rust", "rusty")
+    reader.close()
+    with Learner.open(state) as again:
+
+        def listed():
+            return {each.name: (each.number, each.examples) for each in again.classes()}
+
+        assert listed() == {"ok": (1, 0), "rusty": (2, 0)}
+        again.remove_class("ok")
+        assert listed() == {"rusty": (2, 0)}
+        assert [again.undo().kind for _ in range(3)] == ["remove", "rename", "class addition"]
+        assert (listed(), again.status().classes) == ({"ok": (1, 0)}, {})

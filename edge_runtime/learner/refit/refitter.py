@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -17,11 +18,11 @@ from edge_runtime.backbones.choice import Choice, Prepared, resolve
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StateBusy, StorageError
 from edge_runtime.files import sync_folder
 from edge_runtime.learner.network import StateNetwork
-from edge_runtime.learner.refit.job import PATCHES, SPOOL, TOO_FEW, Job, Outcome, has_enough, spooled
+from edge_runtime.learner.refit.job import ACTIVITY, PATCHES, SPOOL, TOO_FEW, Job, Outcome, has_enough, spooled
 from edge_runtime.learner.refocus import SecondLook, second_look
 from edge_runtime.learner.state import State
 from edge_runtime.results.examples import Kind
-from edge_runtime.results.status import Refitted
+from edge_runtime.results.status import RefitProgress, Refitted
 from edge_runtime.store.changes import Change, Former, Tuned
 from edge_runtime.store.folder import CHECKPOINT, REFIT
 from edge_runtime.store.settings import Tuning
@@ -43,7 +44,19 @@ class Refitter:
 
     def __init__(self, state: State) -> None:
         self._state, self._one_at_a_time, self._scratch = state, threading.Lock(), state.folder / REFIT
-        self._voided = False
+        self._voided, self._started = False, 0.0
+        self.latest: Refitted | None = None
+        """The result of the latest refit or rollback since the state was opened."""
+
+    @property
+    def progress(self) -> RefitProgress | None:
+        """What the running refit is doing, or None if none runs."""
+        if not self.is_running:
+            return None
+        activity = ""
+        with suppress(OSError):
+            activity = (self._scratch / ACTIVITY).read_text()
+        return RefitProgress(activity or "Reading the examples", time.monotonic() - self._started)
 
     @property
     def is_running(self) -> bool:
@@ -133,6 +146,7 @@ class Refitter:
         backbone = target if target.spec.fingerprint != state.encoder.spec.fingerprint else None
         if not self._one_at_a_time.acquire(blocking=False):
             raise StateBusy("A refit is running already. `edge-runtime status` shows when it has ended.")
+        self._started = time.monotonic()
         try:
             with state.changing():  # It fails now if the state cannot be written.
                 state.replica.audit()
@@ -253,5 +267,6 @@ class Refitter:
         names = model.encoder.spec.name, str(model.edition.recipe)
         done = Refitted(outcome.recipe is not None, outcome.reason, *names, outcome.before, outcome.after)
         with self._state.locked():
+            self.latest = done
             self._state.publish(done)
         return done
