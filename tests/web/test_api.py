@@ -66,7 +66,7 @@ def test_recent_decisions_and_their_cards_follow_a_rename_and_go_with_a_forget(s
 
         for image, label in ((TEMPLE, "scratches"), (FLOWER, "ok")):
             api.post("/api/examples", params={"label": label}, content=encoded(image))
-        frame = api.post("/api/predict", content=encoded(TEMPLE.rotate(1))).json()["frame"]
+        frame = api.post("/api/predict", content=encoded(TEMPLE)).json()["frame"]
         api.post("/api/classes/rename", json={"name": "scratches", "to": "scratch"})
         assert recent() == [("scratch", "ok", "scratch")]
         assert api.post(f"/api/frames/{frame}/label", json={"label": "scratches"}).json()["label"] == "scratch"

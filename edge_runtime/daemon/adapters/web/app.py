@@ -12,9 +12,10 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from edge_runtime.daemon.adapters.web import inspecting, reviewing, shapes, teaching, watching
+from edge_runtime.daemon.adapters.web import inspecting, keeping_up, reviewing, shapes, teaching, watching
 from edge_runtime.daemon.adapters.web.guard import PAGE, SIGN_IN, Guard, refusal
 from edge_runtime.daemon.adapters.web.keys import Keys
+from edge_runtime.daemon.adapters.web.repeats import Repeats, StoredAlready
 from edge_runtime.daemon.adapters.web.spots import ChosenSpot
 from edge_runtime.daemon.adapters.web.spots import routes as spot_routes
 from edge_runtime.daemon.metrics import Metrics
@@ -50,6 +51,7 @@ def build(station: Station, spots: Spots, metrics: Metrics, keys: Keys, workers:
     for error, status in _STATUSES.items():
         app.add_exception_handler(error, partial(_explain, status))
     app.add_exception_handler(RequestValidationError, _explain_invalid)
+    app.add_exception_handler(StoredAlready, _confirm)
     app.state.station = station
     app.include_router(_public_routes(keys))
     described = [Security(HTTPBearer(auto_error=False))]  # The guard enforces it.
@@ -60,10 +62,11 @@ def build(station: Station, spots: Spots, metrics: Metrics, keys: Keys, workers:
         teaching.routes(workers),
         reviewing.routes(),
         inspecting.routes(),
+        keeping_up.routes(),
     ):
         app.include_router(router, dependencies=described)
     app.mount("/page", StaticFiles(directory=PAGE))
-    return Guard(app, keys)
+    return Guard(Repeats(app), keys)
 
 
 def _public_routes(keys: Keys) -> APIRouter:
@@ -113,8 +116,9 @@ def _own_routes(station: Station, metrics: Metrics, keys: Keys) -> APIRouter:
         return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")
 
     @router.post("/api/signout", status_code=204)
-    async def sign_out(response: Response) -> None:
-        """Delete this browser's session cookie."""
+    def sign_out(request: Request, response: Response) -> None:
+        """End this browser's session for good, and delete its cookie."""
+        keys.end_session(request.cookies.get(keys.cookie, ""))
         response.delete_cookie(keys.cookie)
 
     return router
@@ -124,6 +128,22 @@ async def _explain(status: int, _request: Request, error: Exception) -> Response
     return refusal(status, str(error))
 
 
+async def _confirm(_request: Request, _error: Exception) -> Response:
+    return Response(status_code=208)
+
+
 async def _explain_invalid(_request: Request, error: Any) -> Response:
     """Without the input, which FastAPI would repeat, and which may be the token."""
-    return refusal(422, "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5]))
+    return refusal(422, " ".join(map(_sentence, error.errors()[:5])))
+
+
+def _sentence(fault: dict[str, Any]) -> str:
+    if isinstance(cause := fault.get("ctx", {}).get("error"), BadInput):
+        return str(cause)
+    place, *path = fault["loc"]
+    if fault["type"] == "json_invalid":
+        return "The body is not JSON. /openapi.json describes it."
+    name = f"'{path[0]}'" if path else f"The {place}"
+    if fault["type"] == "missing":
+        return f"{name} is missing. /openapi.json describes the request."
+    return f"{name} cannot be used. {fault['msg']}."

@@ -6,9 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from edge_runtime.daemon.adapters.web import shapes
+from edge_runtime.daemon.adapters.web.repeats import Receipt
 from edge_runtime.daemon.adapters.web.spots import ChosenSpot
 from edge_runtime.daemon.spot.stills import Still, subject_of
-from edge_runtime.results.answers import Suspect
+from edge_runtime.results.answers import Readiness, Suspect
 from edge_runtime.results.status import Refitted
 
 
@@ -27,9 +28,10 @@ def routes() -> APIRouter:
         return doubts
 
     @router.post("/review/label", status_code=201)
-    def label_frames(spot: ChosenSpot, body: shapes.GroupLabelling) -> list[shapes.Stored]:
+    def label_frames(spot: ChosenSpot, body: shapes.GroupLabelling, receipt: Receipt) -> list[shapes.Stored]:
         """Teach several frames as one step of undo: all of them, or none. It answers once they are durable."""
-        taught, command = spot.label_stills([spot.recent.still(frame) for frame in body.frames], body.meaning)
+        stills = [spot.recent.still(frame) for frame in body.frames]
+        taught, command = spot.label_stills(stills, body.meaning, receipt=receipt)
         return [shapes.Stored(**asdict(each), command=command) for each in taught]
 
     @router.delete("/review/{frame}", status_code=204)
@@ -46,6 +48,16 @@ def routes() -> APIRouter:
     def suspects(spot: ChosenSpot, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> list[Suspect]:
         """Stored examples whose labels the others contradict, the most doubtful first."""
         return spot.learner.suspects(limit)
+
+    @router.post("/suspects/{id}/keep", status_code=204)
+    def keep(spot: ChosenSpot, id: shapes.PathId) -> None:
+        """Confirm an example's label, so that it is no suspect while it stays in that class."""
+        spot.learner.keep_label(id)
+
+    @router.get("/readiness")
+    def readiness(spot: ChosenSpot) -> Readiness:
+        """How good each class is, as of the latest change. In a large state that takes some seconds."""
+        return spot.learner.readiness(patient=True)
 
     @router.post("/refit")
     def refit(spot: ChosenSpot) -> Refitted:

@@ -11,7 +11,8 @@ from edge_runtime.head import Prediction
 from edge_runtime.head.close.examples import Point
 from edge_runtime.region import Region
 from edge_runtime.results.examples import Taught
-from edge_runtime.results.status import Drift
+from edge_runtime.results.spots import SpotInfo
+from edge_runtime.results.status import Drift, RefitProgress, Refitted
 from edge_runtime.store.classes import Reference
 from edge_runtime.store.records import class_name
 
@@ -232,3 +233,62 @@ class Renaming(Named):
     """A class, and the name to rename it to or merge it into."""
 
     to: str
+
+
+@dataclass(frozen=True)
+class Erasing(Chosen):
+    """Examples to erase."""
+
+    only_in: str | None = None
+    """Nothing is erased unless all of them are in this class."""
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    """What has changed at a spot."""
+
+    edits: int
+    """It changes with every commit, by whichever interface."""
+    newest: str | None
+    """It changes with every new entry among the recent decisions."""
+    refitting: RefitProgress | None
+    refitted: Refitted | None
+    """The result of the latest refit since the start."""
+
+
+@dataclass(frozen=True)
+class ClassRow:
+    """A class that can be taught, with its counts."""
+
+    name: str
+    examples: int
+    """With a fleet's."""
+    stored: int
+    """On this device."""
+    counting: int
+    """In the head, which leaves out those that are outside the window or sit out."""
+    is_editable: bool
+    """Whether it can be renamed, merged and removed here."""
+
+
+@dataclass(frozen=True)
+class OnShow:
+    """The frames and examples that a viewer is showing."""
+
+    frames: Annotated[list[str], Field(max_length=1000)] = field(default_factory=list)
+    examples: Annotated[list[Id], Field(max_length=50_000)] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The label of each frame and example, or null for none. A frame that is gone is left out."""
+
+    frames: dict[str, str | None]
+    examples: dict[int, str | None]
+
+
+@dataclass(frozen=True)
+class Watched(SpotInfo):
+    """A spot at a glance, with the age of its answer as in `Live`."""
+
+    age: float | None = None

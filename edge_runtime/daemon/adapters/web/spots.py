@@ -1,5 +1,6 @@
 """The routes for the spots as a whole, and the parameter by which every other route chooses one."""
 
+from dataclasses import fields
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -29,9 +30,10 @@ def routes(station: Station, spots: Spots) -> APIRouter:
     router = APIRouter(prefix="/api")
 
     @router.get("/spots")
-    def list_spots() -> list[SpotInfo]:
+    def list_spots() -> list[shapes.Watched]:
         """Each spot at a glance, with what it sees now."""
-        return spots.all()
+        ages = {each.name: each.age_of(each.current.showing) for each in station.spots}
+        return [shapes.Watched(**_fields(each), age=ages.get(each.name)) for each in spots.all()]
 
     @router.post("/spots", status_code=201)
     def add_spot(body: shapes.NewSpot) -> SpotInfo:
@@ -69,3 +71,8 @@ def routes(station: Station, spots: Spots) -> APIRouter:
         return spots.set_job(body.job)
 
     return router
+
+
+def _fields(info: SpotInfo) -> dict[str, Any]:
+    """Unlike `asdict`, it leaves the region a `Region`."""
+    return {each.name: getattr(info, each.name) for each in fields(info)}

@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import Executor
+from contextvars import copy_context
 from dataclasses import asdict
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from edge_runtime.daemon.adapters.web.spots import JPEG, ChosenSpot
 from edge_runtime.daemon.spot.stills import Still
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.pictures import decode, small_jpeg
+from edge_runtime.limits import MAX_EXAMPLES
 from edge_runtime.results.examples import ClassInfo, Example, Forgotten, Step, Taught
 from edge_runtime.store.records import class_name
 
@@ -44,12 +46,22 @@ def routes(workers: Executor) -> APIRouter:
         label: str,
         source: Annotated[str, Query(max_length=255)] = "",
         command: _Step = None,
+        move: bool = True,
     ) -> shapes.Stored:
-        """Learn the picture in the body. It answers once the label is durable."""
+        """Learn the picture in the body. It answers once the label is durable.
+
+        Without `move`, a picture that is an example already keeps its label, which the answer has.
+        """
         label, picture = class_name(label), await _picture(request)
-        work = workers.submit(lambda: spot.label([spot.embed(picture, source)], label, "teach", command))
-        (taught,), command = await asyncio.wrap_future(work)
-        return shapes.Stored(**asdict(taught), command=command)
+
+        def learn() -> shapes.Stored:
+            subject = spot.embed(picture, source)
+            if not move and (known := spot.learner.example_of(subject.embedding)):
+                return shapes.Stored(**asdict(known), command=command)
+            (taught,), step = spot.label([subject], label, "teach", command)
+            return shapes.Stored(**asdict(taught), command=step)
+
+        return await asyncio.wrap_future(workers.submit(copy_context().run, learn))  # The context collects its step.
 
     @router.get("/examples")
     def examples(
@@ -61,15 +73,20 @@ def routes(workers: Executor) -> APIRouter:
         """Newest first. For the next page, give the last id as `before`."""
         return spot.learner.latest_examples(label and class_name(label), before, limit)
 
+    @router.get("/examples/ids")
+    def example_ids(spot: ChosenSpot, label: str) -> list[int]:
+        """The ids of all of a class's examples, newest first."""
+        return [each.id for each in spot.learner.latest_examples(class_name(label), shapes.MAX_ID, MAX_EXAMPLES)]
+
     @router.post("/examples/relabel")
     def relabel(spot: ChosenSpot, body: shapes.Relabelling) -> list[Taught]:
         """Move examples to another class, as one step of undo."""
         return spot.learner.relabel(body.label, *body.ids)
 
     @router.post("/examples/forget")
-    def forget_many(spot: ChosenSpot, body: shapes.Chosen) -> Forgotten:
+    def forget_many(spot: ChosenSpot, body: shapes.Erasing) -> Forgotten:
         """Erase examples for good."""
-        return spot.learner.forget(*body.ids)
+        return spot.learner.forget(*body.ids, only_in=body.only_in)
 
     @router.delete("/examples/{id}")
     def forget(spot: ChosenSpot, id: shapes.PathId) -> Forgotten:
@@ -88,6 +105,11 @@ def routes(workers: Executor) -> APIRouter:
     def classes(spot: ChosenSpot) -> list[ClassInfo]:
         """List the classes, with their numbers, examples and former names."""
         return spot.learner.classes()
+
+    @router.post("/classes", status_code=204)
+    def add_class(spot: ChosenSpot, body: shapes.Named) -> None:
+        """List a class before its first example. One that is listed already stays as it is."""
+        spot.learner.add_class(body.name)
 
     @router.post("/classes/rename")
     def rename_class(spot: ChosenSpot, body: shapes.Renaming) -> shapes.Count:
@@ -118,6 +140,16 @@ def routes(workers: Executor) -> APIRouter:
     def redo(spot: ChosenSpot, step: _Step = None, presses_only: bool = False) -> Step:
         """Make the change again that the latest undo took back. The conditions are those of an undo."""
         return spot.learner.redo(step, presses_only=presses_only)
+
+    @router.post("/steps/{id}/undo")
+    def undo_only(spot: ChosenSpot, id: shapes.PathId) -> Step:
+        """Take back one step and leave the later ones in force. It is a 409 if they changed the same things."""
+        return spot.learner.undo_only(id)
+
+    @router.post("/steps/{id}/redo")
+    def redo_only(spot: ChosenSpot, id: shapes.PathId) -> Step:
+        """Make one undone step again. It is a 409 if it builds on another that is undone."""
+        return spot.learner.redo_only(id)
 
     return router
 

@@ -13,6 +13,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from edge_runtime.daemon.adapters.web import shapes
+from edge_runtime.daemon.adapters.web.repeats import Receipt
 from edge_runtime.daemon.adapters.web.spots import JPEG, ChosenSpot
 from edge_runtime.daemon.spot.recent import Changes, Decision
 from edge_runtime.daemon.spot.spot import Spot
@@ -91,10 +92,10 @@ def routes() -> APIRouter:
         return Response(spot.recent.still(frame).embedding.original.preview, media_type="image/jpeg")
 
     @router.post("/frames/{frame}/label", status_code=201)
-    def label_frame(spot: ChosenSpot, frame: str, body: shapes.Labelling) -> shapes.Stored:
+    def label_frame(spot: ChosenSpot, frame: str, body: shapes.Labelling, receipt: Receipt) -> shapes.Stored:
         """Teach a frame, as a button would. It answers once the label is durable."""
         (taught,), command = spot.label_stills(
-            [spot.recent.still(frame)], body.meaning, step=body.command, mark=body.mark
+            [spot.recent.still(frame)], body.meaning, step=body.command, receipt=receipt, mark=body.mark
         )
         return shapes.Stored(**asdict(taught), command=command)
 
