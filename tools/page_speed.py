@@ -5,7 +5,6 @@ python -m tools.page_speed [--examples 50000]
 
 import argparse
 import json
-import shutil
 import statistics
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from playwright.sync_api import sync_playwright
 
 from edge_runtime.demo import belt
 from edge_runtime.inputs.pictures import small_jpeg
+from testbed.page import launch
 from tools.bench.timing import unit_rows
 from tools.states import fill
 
@@ -40,7 +40,7 @@ def timed(name, action, done):
 
 
 def measure(page):
-    page.wait_for_selector(".class:enabled")
+    page.wait_for_selector(".class:not([aria-disabled])")
     taps = []
     for turn in range(30):
         time.sleep(0.2)
@@ -49,9 +49,10 @@ def measure(page):
     for name in ("first why", "later why"):
         timed(name, lambda: page.dispatch_event("#why", "click"), lambda: page.wait_for_selector("figure"))
         page.keyboard.press("Escape")
+        time.sleep(0.6)  # Or the next click would be half of a double tap.
     page.get_by_role("link", name="Examples").click()
-    chip, older = page.locator("#class-chips button").last, page.locator("#older")
-    chip.wait_for()
+    chip, older = page.locator("#class-chips button").last, page.get_by_role("button", name="Older")
+    page.locator("#grid img").nth(95).wait_for()
     timed("a class's examples", lambda: chip.dispatch_event("click"), page.locator("#grid img").nth(95).wait_for)
     timed("the next page", lambda: older.dispatch_event("click"), page.get_by_text("Page 2 of").wait_for)
 
@@ -69,7 +70,7 @@ def main():
         with subprocess.Popen(run, stdout=subprocess.PIPE) as daemon:
             try:
                 next(line for line in daemon.stdout if b"ready" in line)
-                page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                page = launch(playwright).new_page()
                 page.goto(json.loads(subprocess.check_output([*command, "link", *options]))["url"])
                 measure(page)
             finally:

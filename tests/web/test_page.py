@@ -1,166 +1,208 @@
-"""The page in Chromium, against the real daemon."""
+"""The page's main paths in Chromium, against the real daemon."""
 
 import re
 
 from playwright.sync_api import expect
 
 from edge_runtime.demo import belt
-from testbed.page import add_class, press
-from testbed.processes import ask, replace_picture
-from testbed.samples import encoded, photographs, washers
+from testbed.inspection import HOLE, plate
+from testbed.processes import ask, eventually, replace_picture
+from testbed.samples import photographs, washers
+
+from .conftest import TOKEN, Watched
 
 TEMPLE, FLOWER = photographs()
 AWKWARD = '<b>"a/b"#+'
 
+# What the oldest browsers that the page supports do not have.
+OLD_BROWSER = """
+for (const [owner, names] of [
+  [AbortSignal, "any timeout"], [AbortSignal.prototype, "throwIfAborted"], [Crypto.prototype, "randomUUID"],
+  [Array.prototype, "findLast findLastIndex toSorted toReversed toSpliced with"], [Object, "groupBy"], [Map, "groupBy"],
+  [Set.prototype, "union intersection difference isSubsetOf"], [Promise, "withResolvers try"],
+  [Iterator.prototype, "map filter find some every toArray forEach"], [window, "structuredClone requestIdleCallback"],
+]) for (const name of names.split(" ")) delete owner[name];
+"""
 
-def test_sign_in_teach_correct_undo_draw_and_restart(page, station, start, camera):
-    page.goto(station.url)
-    expect(page).to_have_title("Sign in · edge-runtime")
-    page.goto(ask("link")[0]["url"])
-    decision = page.locator("#decision")
-    expect(decision).to_have_text("Unknown")
-    add_class(page, "temple").tap()
-    expect(decision).to_have_text("temple")
+
+def test_the_guide_leads_from_a_link_to_a_right_answer_in_an_old_browser(visit, station, camera):
+    person = visit(Watched(station), is_signed_in=False, prepare=OLD_BROWSER)
+    expect(person.page).to_have_title("Sign in · edge-runtime")
+    person.page.goto(ask("link")[0]["url"].replace(station.url, person.network.url))
+    decision, guide = person("#decision"), person("#guide h2")
+    expect(guide).to_contain_text("Aim the camera")
+    expect(person("#spot")).to_have_count(0)
+    temple = person.add_class("temple")
+    expect(guide).to_contain_text("Teach the first class")
+    person.press(temple)
+    expect(guide).to_contain_text("Show it something else")
     replace_picture(camera, FLOWER)
     expect(decision).to_have_text("Unknown")
-    add_class(page, AWKWARD)
-    page.keyboard.press("2")
-    expect(decision).to_have_text(AWKWARD)
+    flower = person.add_class(AWKWARD)
+    expect(guide).to_contain_text("Teach the second class")
+    person.press(flower)
+    expect(guide).to_contain_text("Try it")
+    replace_picture(camera, TEMPLE)
+    expect(decision).to_have_text("temple")
 
-    press(page, "Why?")
-    expect(page.locator("figcaption").first).to_have_text(f"{AWKWARD} 100% alike")
-    press(page, "Close")
-
-    page.get_by_role("link", name="Recent").click()
-    page.get_by_role("button", name="Wrong").first.click()
-    press(page, "temple")
-    expect(page.locator("#decisions .good").first).to_have_text("Taught as temple")
-    page.get_by_role("link", name="Live").click()
-    expect(page.locator(".class")).to_have_count(1)
-    press(page, "Undo")
-    expect(decision).to_have_text(AWKWARD)
-
-    press(page, "Set region")
-    box = page.locator("#frame").bounding_box()
-    finger = page.context.new_cdp_session(page)
-    for kind, share in (("touchStart", 0.2), ("touchMove", 0.5), ("touchMove", 0.9), ("touchEnd", 0.9)):
-        point = {"x": box["x"] + share * box["width"], "y": box["y"] + share * box["height"]}
-        finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [] if kind == "touchEnd" else [point]})
-    expect(page.get_by_label("Width")).to_have_value("70")
-    press(page, "Save region")
-    expect(page.locator("#toast")).to_have_text("The region is saved.")
-
-    station.kill()
-    expect(decision).to_have_text("No connection")
-    with start("--source", camera, "--http", station.url):
-        expect(decision).to_have_text(AWKWARD)
-        page.reload()
-        expect(page.locator(".class b")).to_have_text([AWKWARD, "temple"])
-        assert page.locator("#region").evaluate("node => [node.style.left, node.style.height]") == ["20%", "70%"]
-        camera.unlink()
-        expect(decision).to_have_text("Unavailable")
-        page.get_by_role("link", name="Health").click()
-        expect(page.locator("#health .bad")).to_contain_text("No such file")
-        press(page, "Sign out")
-        expect(page).to_have_title("Sign in · edge-runtime")
+    person.press("Why?")
+    expect(person("figcaption")).to_contain_text(["temple 100% alike", AWKWARD])
+    person.press("Close")
+    person.go("Health")
+    (cookie,) = person.context.cookies()
+    person.press("Sign out")
+    expect(person.page).to_have_title("Sign in · edge-runtime")
+    person.context.add_cookies([cookie])
+    person.page.reload()
+    expect(person.page).to_have_title("Sign in · edge-runtime")
+    person.type(person.page.get_by_label("Token"), TOKEN)
+    expect(person("#health")).to_contain_text("OK")
 
 
-def test_holding_teaches_many_frames_and_one_undo_takes_them_back(page, start, parts, tmp_path):
-    (config := tmp_path / "c.toml").write_text("[camera]\npicture_seconds = 0.2")
-    with start("--source", parts / "train", "--config", config):
-        page.goto(ask("link")[0]["url"])
-        expect(page.locator("#decision")).to_have_text("Unknown")
-        button = add_class(page, "__proto__")
-        button.hover()
-        page.mouse.down()
-        expect(button.locator(".examples")).not_to_have_text(re.compile("^[012]$"))
-        page.mouse.up()
-        press(page, "Undo")
-        expect(page.locator(".class")).to_have_count(0)
+def test_a_region_is_drawn_and_complains_in_per_cent(visit, spot):
+    person = visit(spot, hand="touch")
+    person.press("Region")
+    person.page.get_by_label("Left").fill("50")
+    expect(person(".advice")).to_have_text("Left and width add up to 150%. They may have 100% at most.")
+    expect(person.button("Save region")).to_be_disabled()
+    person.drag(person(".drawing"), (0.5, 0.5), (0.99, 0.99))
+    expect(person.page.get_by_label("Width")).to_have_value(re.compile("^(49|50)$"))
+    person.press("Save region")
+    expect(person("#news")).to_have_text("The region is saved.")
+    assert (spot.get("live")["region"]["left"], spot.get("live")["region"]["top"]) == (0.5, 0.5)
+    person.press(person("#undo"))
+    expect(person(".picture .region")).to_have_count(0)
 
 
-def test_examples_are_uploaded_selected_moved_renamed_merged_and_forgotten(page, start, parts, tmp_path):
-    (broken := tmp_path / "broken.jpg").write_text("no picture")
-    with start() as station:
-        page.goto(f"{station.url}/#examples")
-        page.get_by_label("Token").fill(station.api.headers["Authorization"].split()[1])
-        press(page, "Sign in")
-        expect(page.locator("#decision")).to_have_text("No camera")
-        page.get_by_role("link", name="Examples").click()
+def test_examples_are_selected_moved_renamed_merged_and_forgotten(visit, spot):
+    for picture, _ in washers(12):
+        spot.teach(picture, "all")
+    person = visit(spot, "examples")
+    chips, tiles = person("#class-chips button"), person("#grid input")
+    person.press(tiles.nth(1))
+    person.pause()
+    tiles.nth(4).click(modifiers=["Shift"])
+    person.press("Relabel")
+    person.type(person("dialog input"), "some")
+    expect(chips).to_have_text(["all 8", "some 4"])
+    person.press("Rename")
+    person.type(person("dialog input"), AWKWARD)
+    expect(chips).to_have_text([f"{AWKWARD} 8", "some 4"])
+    person.press("Merge")
+    person.press("some")
+    expect(chips).to_have_text(["some 12"])
+    person.press(person("#select-all"))
+    expect(person("#selected")).to_have_text("12 selected")
+    person.press(tiles.first)
+    person.press("Forget")
+    person.press("Erase")
+    expect(chips).to_have_text(["some 1"])
 
-        def answer(name):
-            page.locator("dialog input").fill(name)
-            page.keyboard.press("Enter")
-
-        chips, tiles = page.locator("#class-chips button"), page.locator("#grid input")
-        page.locator("#files").set_input_files([broken, *(parts / "train").rglob("*.png")])
-        answer("all")
-        expect(page.locator("#toast")).to_contain_text("Taught 12 of 13 pictures. broken.jpg: This is not")
-        expect(tiles).to_have_count(12)
-        tiles.nth(1).click()
-        tiles.nth(4).click(modifiers=["Shift"])
-        press(page, "Relabel")
-        answer("some")
-        expect(chips).to_have_text(["all · 8", "some · 4"])
-        press(page, "Rename")
-        answer(AWKWARD)
-        expect(chips).to_have_text([f"{AWKWARD} · 8", "some · 4"])
-        press(page, "Merge")
-        press(page, "some")
-        expect(chips).to_have_text(["some · 12"])
-        press(page, "Remove class")
-        expect(chips).to_have_count(0)
-        press(page, "Undo")
-        press(page, "Take it back")
-        expect(tiles).to_have_count(12)
-        page.get_by_label("Select all").check()
-        tiles.first.uncheck()
-        press(page, "Forget")
-        press(page, "Erase")
-        expect(chips).to_have_text(["some · 1"])
+    spot.post("classes/rename", name="some", to="theirs")
+    person.press("History")
+    person.press("Take back", within=person("dialog li", has_text="to 'theirs'"))
+    person.press("Take it back")
+    expect(chips).to_have_text(["some 1"])
 
 
-def test_review_readiness_and_drift(page, start):
-    with start() as station:
-        for picture, kind in [*washers(24), (belt.picture(24), AWKWARD), (TEMPLE, AWKWARD)]:
-            station.api.post("/api/examples", params={"label": kind}, content=encoded(picture))
-        for shift in range(15):
-            station.api.post("/api/predict", content=encoded(FLOWER.crop((9 * shift, 0, 500 + 9 * shift, 400))))
-        assert station.expect("drift")["input"]
-        assert 'edge_runtime_drift{kind="input",spot="default"} 1.0' in station.api.get("/metrics").text
-        page.goto(ask("link")[0]["url"])
-        expect(page.locator("#drift")).to_contain_text("The pictures have changed")
-        page.get_by_role("link", name="Review").click()
-        group = page.locator("#doubts .card").first
-        expect(group.locator("img").nth(1)).to_be_visible()
-        frames = group.locator("img").count()
-        group.get_by_role("button", name="Other").click()
-        page.locator("#dialog input").fill("flower")
-        press(page, "OK")
-        expect(group).to_contain_text(f"Taught {frames} frames as flower")
-        press(page, "Undo")
-        expect(page.locator("#toast")).to_have_text(f"Took back a press of {frames} examples as 'flower'.")
-        suspect = page.locator("#suspects .card", has=page.get_by_alt_text("Example 25"))
-        suspect.get_by_role("button", name=f"Is {belt.kind_of(24)}").click()
-        expect(suspect).to_contain_text("Moved to")
-        page.get_by_role("link", name="Ready?").click()
-        expect(page.locator("#advice")).to_contain_text(f"Teach more of {AWKWARD}")
-        expect(page.locator("#readiness h2")).to_have_text(["Classes", "Learning curve", "Confusion"])
-        press(page, "Refit now")
-        expect(page.locator("#toast")).to_contain_text("too few examples")
-        page.goto("about:blank")  # Or a request under way would fail as the daemon stops.
+def test_a_suspect_is_enlarged_kept_for_good_and_forgotten(visit, spot):
+    for picture, kind in washers(24):
+        spot.teach(picture, kind)
+    spot.teach(TEMPLE, AWKWARD)
+    kept, erased = (spot.teach(belt.picture(part), AWKWARD) for part in (24, 25))
+    person = visit(spot, "review")
+
+    def card(id_):
+        return person("#suspects .card", has=person.page.get_by_alt_text(f"Example {id_}", exact=True))
+
+    person.press(person(".segments button").last)
+    expect(person("#suspects .card").first).to_be_in_viewport()
+    person.press("Keep", within=card(kept))
+    expect(card(kept)).to_contain_text(f"Kept as {AWKWARD}")
+    person.page.reload()
+    person.press(person(".segments button").last)
+    person.press("Enlarge", within=card(erased))
+    expect(card(kept)).to_have_count(0)
+    expect(person("dialog .picture img")).to_have_js_property("naturalWidth", belt.picture(0).width)
+    person.press("Forget")
+    person.press("Erase")
+    expect(person("#suspects")).to_contain_text("No longer an example")
+    assert spot.counts()[AWKWARD] == 2
 
 
-def test_an_undo_that_is_confirmed_takes_back_only_the_step_that_it_named(page, station):
-    station.api.post("/api/examples", params={"label": "temple"}, content=encoded(TEMPLE))
-    ask("classes", "rename", "temple", "pagoda")
-    page.goto(ask("link")[0]["url"])
-    press(page, "Undo")
-    expect(page.locator("#dialog")).to_contain_text("a rename of 'temple' to 'pagoda' with 1 example")
-    station.api.post("/api/examples", params={"label": "flower"}, content=encoded(FLOWER))
-    press(page, "Take it back")
-    expect(page.locator("#toast")).to_contain_text("nothing was undone")
-    assert ask("status")[0]["classes"] == {"flower": 1, "pagoda": 1}
-    ask("undo")
-    press(page, "Redo")
-    expect(page.locator("#toast")).to_have_text("Brought back a teach of 1 example as 'flower'.")
+def test_heat_marks_strictness_and_detail(visit, spot):
+    for seed in range(16):
+        spot.teach(plate(seed), "good")
+    spot.show(plate(100, hole=HOLE, at=(0.5, 0.5)))
+    eventually(lambda: spot.get("live")["decision"]["best"] == "good" and spot.get("live")["decision"]["where"])
+    person = visit(spot)
+    picture, requests = person(".picture img"), person.network.requests
+
+    def shows_heat():
+        red, green = picture.evaluate("""(image) => {
+            const pen = document.createElement("canvas").getContext("2d");
+            pen.drawImage(image, 0, 0, 21, 21);
+            return [...pen.getImageData(10, 10, 1, 1).data.slice(0, 2)];
+        }""")
+        return red > green + 40
+
+    eventually(shows_heat)
+    person.press("Heat")
+    eventually(lambda: not shows_heat())
+    assert not any("/heat" in each for each in requests)
+
+    def mark(choose):
+        person.press("Why?")
+        expect(person("dialog .marking")).to_be_in_viewport()
+        if person.hand == "keyboard":
+            person("dialog .marking").press("ArrowUp")
+        else:
+            person.press(person("dialog .marking"))
+        choose()
+        expect(person("#news")).to_contain_text("Marked the place")
+        (point,) = spot.get("marks").values()
+        assert all(abs(share - 0.5) < 0.02 for share in point)
+
+    mark(lambda: person.press("Harmless: it is good"))
+    expect(person("#decision")).to_have_text("good")
+    person.press(person("#undo"))
+    expect(person("#decision")).to_have_text("Unknown")
+    mark(lambda: person.type(person("dialog input"), "hole"))
+    assert spot.counts() == {"good": 16, "hole": 1}
+    person.go("Recent")
+    expect(person("#decisions img").first).to_have_attribute("src", re.compile("/heat"))
+
+    person.go("Ready?")
+    expect(person("#tradeoff svg")).to_be_visible()
+    expect(person("#tradeoff .notice")).to_contain_text("Too few defects to tell how many escape: 1 so far.")
+    person.page.get_by_label("Strictness").press("Home")
+    expect(person("#tradeoff .notice")).to_contain_text("Too few good pictures to tell")
+    person.press("Apply")
+    eventually(lambda: spot.get("strictness")["percent"] == 0.1)
+    person.press("Default")
+    expect(person("#strictness")).to_contain_text("(the default)")
+    person.page.get_by_label("Detail").select_option("320")
+    person.press("Set detail")
+    expect(person("#detail")).to_contain_text("320 × 240")
+
+
+def test_long_names_and_large_text_leave_everything_in_its_place(visit, spot):
+    names = [f"{number}{'W' * 99}" for number in range(6)]
+    for number, (picture, _) in enumerate(washers(18)):
+        spot.teach(picture, names[number % 6])
+    spot.predict(belt.picture(0))
+    person = visit(spot)
+    last = person.class_button(names[-1])
+    for factor in (1, 2):
+        person.enlarge_text(factor)
+        person.point(last)
+        expect(person(".picture")).to_be_in_viewport(ratio=1)
+        assert person.misfits() == []
+    person.press("Why?")
+    expect(person("dialog figure").first).to_be_attached()
+    expect(person.page.get_by_alt_text("The picture that was asked about")).to_be_in_viewport(ratio=1)
+    person.press("Close")
+    for view, content in (("recent", ".card"), ("review", ".card"), ("examples", ".tile"), ("ready", "table")):
+        person.page.evaluate(f"location.hash = '{view}'")
+        expect(person(f"#{view}-view {content}").first).to_be_attached()
+        assert person.misfits() == []

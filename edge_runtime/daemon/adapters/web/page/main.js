@@ -1,35 +1,52 @@
-// Runs the view that the address names, for as long as it can be seen.
+// Draws the view that the address names.
 
-import { Refusal } from "./api.js";
-import { checkChoice } from "./chosen.js";
-import { $, toast } from "./dom.js";
-import * as examples from "./examples.js";
-import * as health from "./health.js";
-import * as live from "./live.js";
-import * as ready from "./ready.js";
-import * as recent from "./recent.js";
-import * as review from "./review.js";
-import * as spots from "./spots.js";
+import "./core/gestures.js";
+import { DEFAULT_SPOT, askedSpot, chosenSpot, getting } from "./core/api.js";
+import { h, patch } from "./core/dom.js";
+import { heartbeat } from "./core/spot.js";
+import { read, start } from "./core/state.js";
+import { drawDialog } from "./parts/dialogs.js";
+import { linkTo, shell, spotList } from "./parts/shell.js";
+import { examples } from "./views/examples.js";
+import { health } from "./views/health.js";
+import { live } from "./views/live.js";
+import { ready } from "./views/ready.js";
+import { recent } from "./views/recent.js";
+import { review } from "./views/review.js";
+import { isNoSpot, spots } from "./views/spots.js";
 
-const views = new Map(Object.entries({ spots, live, recent, review, examples, ready, health }));
-let running;
+const VIEWS = new Map([
+  ["spots", ["Spots", spots]],
+  ["live", ["Live", live]],
+  ["recent", ["Recent", recent]],
+  ["review", ["Review", review]],
+  ["examples", ["Examples", examples]],
+  ["ready", ["Ready?", ready]],
+  ["health", ["Health", health]],
+]);
+const TABS = [...VIEWS].map(([name, [title]]) => [name, title]);
 
-function route({ isChecked = false }) {
-  const asked = location.hash.slice(1), name = views.has(asked) ? asked : "live";
-  for (const each of views.keys()) $(`${each}-view`).hidden = each !== name;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  running?.abort();
-  running = new AbortController();
-  if (document.hidden) return;
-  if (!isChecked) checkChoice(running.signal);
-  views.get(name).run(running.signal);
+let isLeaving = false;
+
+/** Where to go instead, from a spot that does not exist or a default spot that is not in use. */
+function detour() {
+  const listed = spotList().value, spot = listed?.find(({ name }) => name === chosenSpot);
+  if (location.hash === "#spots") return null;
+  if (isNoSpot(heartbeat().failure)) return "#spots";
+  if (askedSpot || !listed) return null;
+  if (!spot) return location.hash ? linkTo(listed[0]?.name ?? DEFAULT_SPOT, location.hash) : "#spots";
+  const isBare = !location.hash && !spot.camera && !spot.examples;
+  return isBare && Object.keys(read("any cameras", getting("cameras")).value ?? {}).length ? "#spots" : null;
 }
 
-addEventListener("unhandledrejection", (event) => {
-  toast(event.reason.message, true);
-  if (event.reason instanceof Refusal) event.preventDefault(); // It has been shown, and is no fault of the page.
-});
-addEventListener("hashchange", route);
-document.addEventListener("visibilitychange", route);
-await checkChoice();
-if (!running) route({ isChecked: true });
+function draw() {
+  const elsewhere = !isLeaving && detour();
+  if (elsewhere) location.replace(elsewhere);
+  isLeaving ||= Boolean(elsewhere) && !elsewhere.startsWith("#");
+  const asked = location.hash.slice(1), name = VIEWS.has(asked) ? asked : "live";
+  const content = isLeaving ? h("p", { class: "loading" }, "Loading…") : VIEWS.get(name)[1]();
+  patch(document.getElementById("app"), shell(TABS, name, content));
+  drawDialog();
+}
+
+start(draw);
