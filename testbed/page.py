@@ -1,17 +1,24 @@
 """What a person does on the page, through Playwright: by touch, with a mouse, or with the keyboard alone."""
 
+import math
 import shutil
 import time
 
 SIZES = {"phone": (360, 640), "landscape": (640, 360), "laptop": (1280, 720)}
 
-# The page takes a second press within half a second for part of a double tap.
-_BETWEEN_PRESSES = 0.56
+# The page takes a second press in about the same place within half a second for part of a double tap.
+_BETWEEN_PRESSES, _NEAR = 0.56, 100
+
+_PLACE = """(node) => {
+  node.scrollIntoViewIfNeeded();
+  const { x, y, width, height } = node.getBoundingClientRect();
+  return [x + width / 2, y + height / 2];
+}"""
 
 _MOST_TABS = 600
 
 # What sticks out of the screen sideways, or out of its card, and any tab that is not wholly on the screen.
-_MISFITS = """() => {
+MISFITS = """() => {
   const sticksOut = (inner, outer) => inner.width > 0 && (inner.left < outer.left - 1 || inner.right > outer.right + 1);
   const screen = { left: 0, right: innerWidth }, box = (node) => node.getBoundingClientRect();
   const parts = [...document.querySelectorAll("button, a, input, select, p, h1, h2, b, img, dd")];
@@ -37,7 +44,7 @@ class Person:
 
     def __init__(self, browser, size="phone", theme="light", hand="touch", **options):
         width, height = SIZES[size]
-        self.hand, self.faults, self._pressed_at = hand, [], 0
+        self.hand, self.faults, self._pressed_at, self._place = hand, [], 0, None
         self.context = browser.new_context(
             viewport={"width": width, "height": height}, color_scheme=theme, has_touch=hand != "mouse", **options
         )
@@ -61,11 +68,14 @@ class Person:
     def press(self, target, within=None):
         """Press a control, or the button with this name."""
         target = self.button(target, within) if isinstance(target, str) else target
-        self.pause()
         if self.hand == "keyboard":
+            self.pause()
             self._tab_to(target)
             self.page.keyboard.press("Space" if target.get_attribute("type") == "checkbox" else "Enter")
         else:
+            before, self._place = self._place, target.evaluate(_PLACE)
+            if not before or math.dist(before, self._place) < _NEAR:
+                self.pause()
             target.tap() if self.hand == "touch" else target.click()
         self._pressed_at = time.monotonic()
 
@@ -100,11 +110,7 @@ class Person:
         points = [point | {"id": number} for number, point in enumerate(points)]
         when = {"timestamp": at} if at else {}
         self._screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points, **when})
-        self._pressed_at = time.monotonic()
-
-    def tap_at(self, point):
-        self.fingers("Start", point)
-        self.fingers("End")
+        self._pressed_at, self._place = time.monotonic(), None
 
     def double_tap(self, target, between=lambda: None):
         """Two taps on one place. They are stamped 0.3 s apart, however long `between` waits for the page to move."""
@@ -125,7 +131,7 @@ class Person:
         self.page.evaluate("size => document.documentElement.style.setProperty('font-size', size)", f"{factor:.0%}")
 
     def misfits(self):
-        return self.page.evaluate(_MISFITS)
+        return self.page.evaluate(MISFITS)
 
     def _tab_to(self, target):
         target.and_(self(":not([aria-disabled])")).wait_for()
