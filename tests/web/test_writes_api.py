@@ -45,6 +45,12 @@ def test_each_write_names_its_own_step_and_conditions_are_kept(start):
         assert [(each["name"], each["examples"]) for each in api.get("/api/rows").json()] == [("10", 0), ("2", 1)]
         assert [api.post(f"/api/steps/{step}/undo").status_code for step in (1, 4, 2)] == [409, 200, 200]
 
+        frame = api.post("/api/predict", content=TEMPLE).json()["frame"]
+        marked = api.post(f"/api/frames/{frame}/label", json={"label": "c", "mark": [0.5, 0.5]})
+        assert marked.headers["Undo-Step"] == "6,7"
+        assert [api.post(f"/api/steps/{step}/undo").status_code for step in (7, 6)] == [200, 200]
+        assert api.post("/api/spots", json={"name": "a", "region": {"width": 0.5}}).headers["Undo-Step"] == "8"
+
         stays = api.post("/api/examples?label=c&move=false", content=TEMPLE)
         assert (stays.json()["label"], "Undo-Step" in stays.headers) == ("2", False)
         assert api.post("/api/examples/forget", json={"ids": [1], "only_in": "b"}).status_code == 409

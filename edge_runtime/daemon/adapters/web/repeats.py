@@ -39,7 +39,7 @@ class _Reply:
 
 
 class Repeats:
-    """ASGI middleware for the header `Idempotency-Key`. It also names the step that a write made, in `Undo-Step`."""
+    """ASGI middleware for the header `Idempotency-Key`. It also names the steps that a write made, in `Undo-Step`."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -99,7 +99,7 @@ class Repeats:
 
             async def send_with_step(message: Message) -> None:
                 if steps and message["type"] == "http.response.start" and message["status"] < 300:
-                    MutableHeaders(scope=message)["Undo-Step"] = str(steps[0])
+                    MutableHeaders(scope=message)["Undo-Step"] = ",".join(map(str, dict.fromkeys(steps)))
                 record(dict(message))
                 await send(message)
 

@@ -13,6 +13,7 @@ from edge_runtime.errors import NotFound
 from edge_runtime.learner.spots import Spots
 from edge_runtime.results.spots import DEFAULT_SPOT, Jobs, SpotInfo
 from edge_runtime.results.words import nearest
+from edge_runtime.store.steps import steps_made
 
 JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/jpeg": {}}}}}
 
@@ -40,7 +41,8 @@ def routes(station: Station, spots: Spots) -> APIRouter:
         """Start to watch another spot. One that was removed comes back with its examples."""
         name = spots.add(body.name, body.camera, body.mode, body.job).name
         if body.region:
-            station.spot(name).learner.set_region(body.region)
+            with steps_made():  # This step is the new spot's, and `Undo-Step` names the default spot's.
+                station.spot(name).learner.set_region(body.region)
         return next(each for each in spots.all() if each.name == name)
 
     @router.post("/spots/remove")

@@ -6,9 +6,10 @@ import { complain, report, say } from "./messages.js";
 import { redraw, remembered } from "./state.js";
 import { deliver } from "./writes.js";
 
-const MOST_ACTIONS = 200;
+const MOST_ACTIONS = 200, STORED_BEFORE_RESTART = 208;
 
-// An action is its `name`, its `spot`, its `tag`, and pairs of requests that take it back and make it again.
+// An action is its `name`, its `spot`, its `tag`, and pairs of requests that take it back and make it again. It
+// `isUncertain` while a write has not told its steps, which a reload or a restart may make last.
 const { done, undone } = remembered("actions", { done: [], undone: [] }).value;
 const running = new Map(); // An action → its `stop` and its `ended`.
 let reversing = Promise.resolve();
@@ -17,7 +18,7 @@ export const nextUndo = () => done.at(-1);
 export const nextRedo = () => undone.at(-1);
 
 /** Whether an action has ended with nothing to take back. */
-export const isEmpty = (action) => !running.has(action) && action.reversals.length === 0;
+export const isEmpty = (action) => !running.has(action) && !action.isUncertain && action.reversals.length === 0;
 
 /** Whether the action with this tag is on its way, or is the latest and `isUnread` yet. */
 export function isPending(tag, isUnread = false) {
@@ -31,16 +32,19 @@ export const hasDone = (tag) => done.some((action) => action.tag === tag && acti
  * Carries out one action. `work` gets a function that delivers a write and resolves to its answer, and the action.
  * It returns the news to tell. The promise resolves to whether it worked.
  *
- * An Undo calls `stop` first. An action that `isListedLate` is left out of Undo until it has changed something.
+ * An Undo calls `stop` first. An action that `isListedLate` is left out of Undo until it has changed something. One
+ * that `isFinal` is listed although the daemon will refuse its undo, so that an Undo never reaches past it unasked.
  */
-export function perform(name, work, { spot = chosenSpot, tag = null, stop = null, isListedLate = false } = {}) {
-  const action = { name, spot, tag, reversals: [] };
+export function perform(name, work, { spot = chosenSpot, tag = null, stop = null, isListedLate = false, isFinal = false } = {}) {
+  const action = { name, spot, tag, isFinal, reversals: [] };
 
   async function write(method, path, { reversal, ...options } = {}) {
-    action.isLong = options.isLong;
-    const { answer, step } = await deliver(method, path, options);
-    const pair = reversal ?? (step && { undo: ["POST", `steps/${step}/undo`], redo: ["POST", `steps/${step}/redo`] });
-    if (pair && !action.reversals.some(({ undo }) => undo[1] === pair.undo[1])) action.reversals.push(pair);
+    const wasUncertain = action.isUncertain;
+    Object.assign(action, { isLong: options.isLong, isUncertain: true });
+    const { answer, status, steps } = await deliver(method, path, options).finally(() => (action.isUncertain = wasUncertain));
+    action.isUncertain ||= status === STORED_BEFORE_RESTART;
+    const pairs = reversal ? [reversal] : steps.map((step) => ({ undo: ["POST", `steps/${step}/undo`], redo: ["POST", `steps/${step}/redo`] }));
+    action.reversals.push(...pairs.filter((pair) => !action.reversals.some(({ undo }) => undo[1] === pair.undo[1])));
     return answer;
   }
 
@@ -84,7 +88,8 @@ function reverse(from, to, way) {
   complain(null);
   say(way === "undo" ? `Taking back ${action.name}…` : `Bringing back ${action.name}…`);
   reversing = Promise.allSettled([reversing, ended]).then(async () => {
-    if (!action.reversals.length) return say(`Nothing was taken back: ${action.name} had changed nothing.`);
+    if (action.isUncertain) complain(`A reload or a restart has hidden what ${action.name} stored last. History, under Examples, can take that back.`);
+    if (!action.reversals.length) return say(action.isUncertain ? "" : `Nothing was taken back: ${action.name} had changed nothing.`);
     const requests = action.reversals.map((pair) => pair[way]);
     try {
       for (const [method, path] of way === "undo" ? requests.reverse() : requests) {

@@ -22,7 +22,7 @@ export function address(path, query = {}) {
   return `/api/${path}?${new URLSearchParams(given)}`;
 }
 
-/** Resolves to the answer, and the step of undo that it made. `body` is an ArrayBuffer, or goes as JSON. */
+/** Resolves to the answer, its status and the steps of undo that it made. `body` is an ArrayBuffer, or goes as JSON. */
 export async function call(method, path, { query, body, key, signal }) {
   const isJson = body !== undefined && !(body instanceof ArrayBuffer);
   const headers = { "X-Requested-With": "page" };
@@ -38,7 +38,7 @@ export async function call(method, path, { query, body, key, signal }) {
   if (response.status === 401) location.reload();
   const answer = text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : null;
   if (!response.ok) throw new Refusal(response.status, answer?.error ?? "The device cannot do that now. Try again.");
-  return { answer, step: Number(response.headers.get("Undo-Step")) || null };
+  return { answer, status: response.status, steps: response.headers.get("Undo-Step")?.split(",") ?? [] };
 }
 
 /** A loader for `read`. */

@@ -99,10 +99,10 @@ class Reading {
 
   /** Ends the request that is under way, and drops a value that is about the present. */
   interrupt() {
-    if (this.#request) this.#dueAt = 0;
+    if (this.#request || this.#dueAt < Infinity) this.#dueAt = 0;
     this.#request?.abort();
     [this.#request, this.#wantedSince] = [null, Date.now()];
-    if (this.#lasts < Infinity) [this.#value, this.problem, this.#dueAt] = [undefined, null, 0];
+    if (this.#lasts < Infinity) [this.#value, this.problem] = [undefined, null];
   }
 
   async #load(load, every, version, patience) {

@@ -39,5 +39,5 @@ export async function forget(ids, label) {
     if (unreached.length) inform("A copy may remain in", ...unreached);
     return `Erased ${what}.`;
   };
-  await perform(`the erasing of ${what}`, work);
+  await perform(`the erasing of ${what}`, work, { isFinal: true });
 }

@@ -47,7 +47,7 @@ function bar() {
   const [last, next] = [nextUndo(), nextRedo()];
   const text = isRetrying() ? "Not confirmed yet. Trying again…" : (uploadProgress() ?? news());
   const elsewhere = last && last.spot !== chosenSpot && last.spot !== DEFAULT_SPOT ? ` at ${last.spot}` : "";
-  const target = last && (isEmpty(last) ? "nothing changed" : `${last.name}${elsewhere}`);
+  const target = last && (isEmpty(last) ? "nothing changed" : last.isFinal ? "not for erasing" : `${last.name}${elsewhere}`);
   return h(
     "footer",
     {},

@@ -76,7 +76,7 @@ async function send(upload, write) {
       const query = { label: upload.label, source: [...item.name].slice(0, 255).join(""), command, move: false };
       const stored = await write("POST", "examples", { query, body: await bytesOf(files.get(item)), isLong: true });
       const outcome = stored.label !== upload.label ? "elsewhere" : stored.previous === stored.label ? "known" : "taught";
-      Object.assign(item, { outcome, id: stored.id, note: `It is in ${quoted(stored.label)}.` });
+      Object.assign(item, { outcome, id: stored.id, note: outcome === "elsewhere" && `It is in ${quoted(stored.label)}.` });
       command = stored.command;
     } catch (refusal) {
       if (![400, 413].includes(refusal.status)) throw refusal; // The next would fail too. They wait for Resume.

@@ -45,7 +45,7 @@ function evidence(name, found, chosen) {
     points.length > 0 && !isSure && `Too few defects to tell how many escape: ${tried} so far.`,
   ].filter(Boolean);
   return [
-    points.length > 0 && tradeoff(found, chosen),
+    points.length > 0 && [tradeoff(found, chosen), least > PERCENTS[0] && hint(`The shaded part is too fine for ${count(examples, "different good picture")} to show.`)],
     isSure && escapes !== undefined && h("p", {}, `About ${Math.round(escapes)}% of defects escape, going by ${count(tried, "example")} of ${Object.keys(defects).join(", ")}.`),
     doubts.length > 0 && notice(doubts.join(" ")),
   ];

@@ -59,9 +59,10 @@ function decisionCard(decision, listAge, now) {
       "div",
       { class: "thumb", onclick: !isGone && (() => explain(frame)) },
       isGone ? h("p", { class: "no-picture" }, "No longer kept") : frameImage(frame, where),
+      h("span", { class: "badge low age" }, ago(decision.age + listAge)),
       !isGone && (isSaving || taught !== null) && h("span", { class: "badge taught" }, name(isSaving ? "Saving…" : `Taught as ${taught}`)),
     ),
-    h("p", { class: "line" }, verdict(decision), h("span", { class: "hint age" }, ago(decision.age + listAge))),
+    h("p", { class: "line" }, verdict(decision)),
     h(
       "div",
       { class: "actions" },

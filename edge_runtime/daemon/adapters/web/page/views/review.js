@@ -56,7 +56,7 @@ function groupCard(group, now) {
   return reviewCard(
     first,
     h("div", { class: `thumb group of-${Math.min(kept.length, 5)}` }, kept.map(tile), kept.length > 0 && iconButton("why", "Why?", () => explain(kept[0]), { class: "corner" })),
-    h("p", { class: "line" }, verdict(group), h("span", { class: "hint age" }, `seen ${count(seen, "time")}`)),
+    h("p", { class: "line" }, verdict(group), h("span", { class: "hint seen" }, `seen ${count(seen, "time")}`)),
     outcome,
     best !== null && button(name(`Is ${best}`), () => learn({ label: best }), { class: "likely", disabled }),
     button(best === null ? "Label" : "Other", async () => learn(await chooseClass("What is it?")), { disabled }),
