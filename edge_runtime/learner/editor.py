@@ -127,7 +127,7 @@ class Editor:
                 self._require_room([*listed, name], 0)
                 classes, edits = journal.settings.classes().adding(name)
                 journal.settings.set_classes(classes)
-                journal.steps.begin("class addition", Change(f"of '{name}'", edits))
+                journal.steps.begin("class addition", Change(f"'{name}'", edits))
 
     def rename_class(self, name: str, new: str) -> int:
         """Give a class a name that no other has now. Returns how many examples it has."""

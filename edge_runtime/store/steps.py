@@ -26,6 +26,8 @@ _MERGES_KEPT = 8
 
 _CLASSES_NAMED = 5
 
+_NOUNS = {"remove": "removal", "keep": "confirmation", "class addition": "new class"}
+
 _WHY_FINAL = {
     "forget": "it erased for good",
     "fleet leave": "it erased the others' contributions, which `fleet join` or `fleet merge` brings again",
@@ -299,7 +301,7 @@ def _description(kind: Kind, words: str, examples: int, classes: dict[str, int],
     noun = (
         f"change of {kind}"
         if kind in ("region", "window", "budget", "strictness", "detail")
-        else kind.replace("remove", "removal").replace("keep", "confirmation")
+        else _NOUNS.get(kind, kind)
     )
     if kind in ("teach", "press", "relabel"):
         origin = f", moved from {_listed(previous, examples)}" if previous else ""

@@ -22,6 +22,8 @@ export function complain(text) {
   redraw();
 }
 
+addEventListener("hashchange", () => complain(null));
+
 /** Shows a refusal. Anything else is a fault of the page, and is thrown on. */
 export function report(error, opening = "") {
   say("");

@@ -95,7 +95,8 @@ function hold(mine) {
       await sleep(HOLD_EVERY);
       if (!isGoingOn()) break;
     }
-    return `Learned ${action.name}.${sent > mine.stored + 1 ? " The others were just the same." : ""}`;
+    const reason = sent === 1 ? " No other came meanwhile." : sent > mine.stored + 1 ? " The others were just the same." : "";
+    return `Learned ${action.name}.${reason}`;
   };
   perform(`the hold on ${quoted(label)}`, work, { stop: abandon }).then(() => mine === press && abandon());
 }

@@ -89,7 +89,7 @@ function suspectCard({ id, label, suggested }, now) {
   return reviewCard(
     id,
     h("div", { class: "thumb" }, labelNow !== null && [exampleImage(id), iconButton("enlarge", "Enlarge", () => enlarge(id, labelNow ?? label), { class: "corner" })]),
-    h("p", { class: "line" }, h("span", { class: "hint" }, "Taught as"), h("b", {}, name(label)), h("span", { class: "hint" }, "but like"), h("b", {}, name(suggested))),
+    h("p", { class: "line wrapped" }, h("span", { class: "hint" }, "Taught as"), h("b", {}, name(label)), h("span", { class: "hint" }, "but like"), h("b", {}, name(suggested))),
     outcome,
     button(name(`Is ${suggested}`), () => move({ label: suggested }), { class: "likely" }),
     button("Other", async () => move(await chooseClass("What is it?", { except: label }))),
