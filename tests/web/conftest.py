@@ -146,9 +146,9 @@ def visit(browser):
     people = []
     with ExitStack() as stack:
 
-        def open_page(spot, view="live", *, is_signed_in=True, prepare=None, **choices):
+        def open_page(spot, view="live", *, size="phone", is_signed_in=True, prepare=None, **choices):
             chosen = {name: word for name, words in CHOICES.items() for word in TRIAL if word in words}
-            people.append(person := Person(browser, **chosen | choices))
+            people.append(person := Person(browser, **{"size": size} | chosen | choices))
             person.network = stack.enter_context(Network(spot.url, *((0.3, 0.1) if "poor" in TRIAL else ())))
             stack.callback(person.context.close)
             if is_signed_in:

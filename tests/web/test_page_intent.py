@@ -67,9 +67,9 @@ def test_typing_makes_classes_which_keep_their_rows_and_keys(visit, spot):
 
 
 def test_a_double_tap_acts_once_whatever_slides_under_it(visit, spot):
-    for name in "abcd":
+    for name in "uvabcd":
         spot.post("classes", name=name)
-    person = visit(spot, hand="touch")
+    person = visit(spot, hand="touch", size="laptop")  # At this size a class takes each of these buttons' places.
     last = person.class_button("d")
     for action in ("Cancel", "Save region"):
         person.press("Region")
@@ -81,10 +81,10 @@ def test_a_double_tap_acts_once_whatever_slides_under_it(visit, spot):
     person.go("Examples")
     chips = person("#class-chips button")
     person.double_tap(person.button("Remove class"), lambda: expect(person("dialog")).to_be_visible())
-    person.double_tap(person.button("Remove"), lambda: expect(chips).to_have_count(4))
-    person.double_tap(person("#undo"), lambda: expect(chips).to_have_count(5))
+    person.double_tap(person.button("Remove"), lambda: expect(chips).to_have_count(6))
+    person.double_tap(person("#undo"), lambda: expect(chips).to_have_count(7))
     expect(person("#undo")).to_contain_text("the class “e”")
-    assert list(spot.counts()) == list("abcde")
+    assert spot.counts() == dict.fromkeys("uvabcde", 0)
 
 
 def test_a_label_and_its_correction_store_the_visitor_that_is_shown(visit, start, tmp_path):

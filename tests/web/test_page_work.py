@@ -28,17 +28,16 @@ def lose_uploads_after(person, spot, examples):
 
 
 def test_a_card_can_be_labelled_long_after_its_frame_has_left_the_queue(visit, spot):
+    frame = spot.predict(washers(1)[0][0])["frame"]
     person = visit(spot, "review")
-    expect(card := person("#doubts .card").first).to_be_visible()
-    frame = spot.get("review")[0]["frames"][0]
-    spot.call("DELETE", f"review/{frame}")
+    expect(card := person("#doubts .card", has=person(f"img[src*='{frame}']"))).to_be_visible()
+    spot.call("PUT", "region", json={"width": 0.9})  # It empties the queue.
     for seed in range(FRAMES + 1):
-        other = spot.predict(Image.fromarray(noise(seed)))["frame"]
-        spot.call("DELETE", f"review/{other}")
+        spot.predict(Image.fromarray(noise(seed)))
     assert frame not in str([spot.get("review"), spot.get("decisions")])
     person.press("Label", within=card)
-    person.type(person("dialog input"), "temple")
-    expect(card).to_contain_text("Taught 1 frame as temple")
+    person.type(person("dialog input"), "washer")
+    expect(card).to_contain_text("Taught 1 frame as washer")
 
 
 def test_a_lost_reply_is_no_failure_and_stores_one_label(visit, new_spot):
