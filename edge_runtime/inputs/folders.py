@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".hif"}
-    | {".gif", ".ppm", ".pgm"}
+    | {".avif", ".gif", ".ppm", ".pgm"}
 )
 
 _LONGEST_NAME = 255

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,8 +9,8 @@ from functools import cached_property
 
 from PIL import Image
 
-from edge_runtime.errors import BadInput
-from edge_runtime.inputs.pictures import ORIENTATION, Picture, decode, encode_jpeg
+from edge_runtime.inputs.jpeg import without_metadata
+from edge_runtime.inputs.pictures import Picture, decode, encode_jpeg, plain_jpeg
 from edge_runtime.region import WHOLE, Region
 
 FILE_SIDE = 448
@@ -24,12 +23,6 @@ _LONGEST_SIDE = 65_500  # JPEG's limit
 
 # No reduced copy has ever been this small.
 _TINY_SIDE = 160
-
-_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
-_START, _END, _COMMENT, _APPLICATIONS = 0xD8, 0xD9, 0xFE, range(0xE0, 0xF0)
-
-# These two say how the colours are coded. At this length they hold no thumbnail and nothing else.
-_COLOUR_SEGMENTS = b"\xff\xe0\x00\x10JFIF\x00", b"\xff\xee\x00\x0eAdobe"
 
 
 @dataclass(frozen=True)
@@ -99,17 +92,16 @@ class Original:
 
 def frame_jpeg(frame: Picture) -> bytes:
     """A camera's frame at its full resolution: its own JPEG if it came as one."""
-    if isinstance(frame, bytes) and _upright_jpeg_size(frame):
-        return without_metadata(frame)
+    if isinstance(frame, bytes) and (plain := plain_jpeg(frame)):
+        return without_metadata(plain[0])
     return _encoded(decode(frame, FULL_SIZE), quality=95)
 
 
 def file_jpeg(picture: Picture, decoded: Image.Image, side: int) -> bytes:
     """A file, with about `side` pixels on its shorter edge. `decoded` is the picture as a backbone needed it."""
     if isinstance(picture, bytes):
-        size = _upright_jpeg_size(picture)
-        if size and min(size) < 2 * side and len(picture) < 2 * side * side:
-            return without_metadata(picture)
+        if len(picture) < 2 * side * side and (plain := plain_jpeg(picture)) and min(plain[1]) < 2 * side:
+            return without_metadata(plain[0])
         if min(decoded.size) < side:
             decoded = decode(picture, (side, side))
     if (scale := side / min(decoded.size)) < 0.8:
@@ -117,31 +109,6 @@ def file_jpeg(picture: Picture, decoded: Image.Image, side: int) -> bytes:
         decoded = decoded.resize(smaller, Image.Resampling.HAMMING, reducing_gap=2.0)
     # A backbone enlarges a tiny picture, and every flaw of compression with it.
     return _encoded(decoded, quality=98 if max(decoded.size) <= _TINY_SIDE else 90)
-
-
-def without_metadata(jpeg: bytes) -> bytes:
-    """The same compressed pixels, with no EXIF, XMP, profile, comment or appended file. Pillow would recompress."""
-    parts, at = [jpeg[:2]], 2
-    while marker := _MARKER.search(jpeg, at):
-        start, kind = marker.start(), marker[0][1]
-        parts.append(jpeg[at:start])
-        if kind in (_START, _END):
-            return b"".join([*parts, bytes([0xFF, _END])])
-        at = start + 2 + int.from_bytes(jpeg[start + 2 : start + 4], "big")
-        if (kind != _COMMENT and kind not in _APPLICATIONS) or jpeg.startswith(_COLOUR_SEGMENTS, start):
-            parts.append(jpeg[start:at])
-    return b"".join([*parts, jpeg[at:]])
-
-
-def _upright_jpeg_size(data: bytes) -> tuple[int, int] | None:
-    """None unless it is a JPEG that looks the same without its metadata."""
-    if not data.startswith(b"\xff\xd8"):
-        return None
-    try:
-        image = Image.open(io.BytesIO(data), formats=["JPEG"])
-    except OSError as error:
-        raise BadInput(f"The picture is damaged: {error}.") from error
-    return image.size if image.mode in ("RGB", "L") and image.getexif().get(ORIENTATION, 1) == 1 else None
 
 
 def _encoded(image: Image.Image, quality: int) -> bytes:

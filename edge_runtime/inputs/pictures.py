@@ -2,15 +2,19 @@
 
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from edge_runtime.errors import BadInput
+from edge_runtime.inputs.depth import load_in_8_bits, to_8_bits
+from edge_runtime.inputs.jpeg import START_MARKER, open_jpeg, with_end_marker
 
 Picture = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 
@@ -18,10 +22,18 @@ MAX_BYTES = 128_000_000
 MAX_PIXELS = 100_000_000
 
 # A fixed list, because some of Pillow's other formats start outside programs.
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
+_FORMATS = ("PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 
-ORIENTATION = 0x0112
-"""The EXIF tag."""
+_ORIENTATION = 0x0112  # The EXIF tag
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 _PREVIEW_SIDE = 640
 
@@ -38,34 +50,34 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
 
 
 def decode(picture: Picture, least: tuple[int, int]) -> Image.Image:
-    """The picture, shrunk while decoding where that is free, but to no less than `least`."""
+    """The picture, shrunk while decoding where that is free, but to no less than `least`. Raises only BadInput."""
     if isinstance(picture, str | os.PathLike):
         picture = read_file(picture)
-    try:
+    with _decoding():
+        data = None
         if isinstance(picture, bytes | bytearray | memoryview):
-            formats = _heif() if picture[4:8] == b"ftyp" else _FORMATS
-            image: Image.Image = Image.open(io.BytesIO(picture), formats=formats)
-            image.draft("RGB", (max(least),) * 2)  # A square, since EXIF may yet turn the picture.
+            image = _open(data := bytes(picture), least)
         elif isinstance(picture, np.ndarray):
-            image = _from_array(picture)
+            image = _checked(_from_array(picture))
         elif isinstance(picture, Image.Image):
-            image = picture
+            image = _checked(picture)
         else:
             raise BadInput(f"A picture is a path, bytes, a PIL image or an RGB array, not {type(picture).__name__}.")
-        if not 0 < image.width * image.height <= MAX_PIXELS:
-            raise Image.DecompressionBombError
-        image.load()
-        if image.getexif().get(ORIENTATION, 1) != 1:
-            image = ImageOps.exif_transpose(image)
-        return _to_rgb(image)
-    except BadInput:
-        raise
-    except UnidentifiedImageError as error:
-        raise BadInput("This is not a JPEG, PNG, WebP, BMP, TIFF or HEIC picture.") from error
-    except Image.DecompressionBombError as error:
-        raise BadInput(f"A picture must have 1 to {MAX_PIXELS:,} pixels. Save a smaller copy.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError) as error:
-        raise BadInput(f"The picture is damaged: {error}.") from error
+        rgb = _to_rgb(load_in_8_bits(image, data))
+        # ImageOps.exif_transpose would also write the other tags back, and fails on any that has an odd type.
+        if (turn := _turn(image)) is not None:
+            rgb = rgb.transpose(turn)
+            rgb.info = {}  # Or decoding it again would turn it again.
+        return rgb
+
+
+def plain_jpeg(data: bytes) -> tuple[bytes, tuple[int, int]] | None:
+    """A JPEG with its end marker, and its size. None unless it is one that looks the same without its metadata."""
+    if not data.startswith(START_MARKER):
+        return None
+    with _decoding():
+        image = open_jpeg(data)
+        return (with_end_marker(data), image.size) if image.mode in ("RGB", "L") and _turn(image) is None else None
 
 
 def small_jpeg(image: Image.Image) -> bytes:
@@ -84,9 +96,47 @@ def encode_jpeg(image: Image.Image, quality: int) -> bytes:
     return buffer.getvalue()
 
 
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except BadInput:
+        raise
+    except UnidentifiedImageError as error:
+        raise BadInput("This is not a JPEG, PNG, WebP, BMP, TIFF, HEIC or AVIF picture.") from error
+    except Image.DecompressionBombError as error:
+        raise BadInput(f"A picture must have 1 to {MAX_PIXELS:,} pixels. Save a smaller copy.") from error
+    except MemoryError as error:
+        raise BadInput("The picture does not fit into memory. Save a smaller copy.") from error
+    except Exception as error:  # On a flawed file, Pillow's parsers raise errors of every type.
+        raise BadInput(f"The picture is damaged: {error}.") from error
+
+
+def _open(data: bytes, least: tuple[int, int]) -> Image.Image:
+    if not data.startswith(START_MARKER):
+        return _checked(Image.open(io.BytesIO(data), formats=_heif() if data[4:8] == b"ftyp" else _FORMATS))
+    image = open_jpeg(with_end_marker(data))
+    image.draft("RGB", (max(least),) * 2)  # A square, since EXIF may yet turn the picture.
+    return _checked(image)
+
+
+def _checked(image: Image.Image) -> Image.Image:
+    if not 0 < image.width * image.height <= MAX_PIXELS:
+        raise Image.DecompressionBombError
+    return image
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    """What makes the picture upright. Metadata that cannot be read asks for nothing, as in a viewer."""
+    try:
+        return _TURNS.get(image.getexif().get(_ORIENTATION, 1))
+    except Exception:  # noqa: BLE001 (as in `_decoding`)
+        return None
+
+
 def _from_array(array: NDArray[Any]) -> Image.Image:
     if array.dtype == np.uint16:
-        array = (array >> 8).astype(np.uint8)
+        array = to_8_bits(array)
     if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
         raise BadInput(
             f"An array must be height × width × 3 RGB bytes (uint8), not {array.dtype} of shape {array.shape}."
@@ -95,14 +145,6 @@ def _from_array(array: NDArray[Any]) -> Image.Image:
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow would clip deep grey to white rather than scale it.
-        values = np.asarray(image)
-        if image.mode == "F":
-            values = values * (255 if values.max() <= 1 else 1)
-        elif image.mode != "I" or values.max() > 255:
-            values = values >> 8
-        image = Image.fromarray(values.clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         # On white, as viewers show it: the colours under transparent pixels are arbitrary.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
@@ -110,9 +152,9 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 
 
 @cache
-def _heif() -> tuple[str]:
+def _heif() -> tuple[str, str]:
     """Its libraries take 5 MB, which most devices never need."""
     import pillow_heif
 
     pillow_heif.register_heif_opener()
-    return ("HEIF",)
+    return "AVIF", "HEIF"

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from edge_runtime.inputs.originals import frame_jpeg, without_metadata
+from edge_runtime.inputs.jpeg import without_metadata
+from edge_runtime.inputs.originals import frame_jpeg
 from testbed.samples import encoded, photographs
 
 SECRET = "my home address"

@@ -29,7 +29,7 @@ def difference(image, expected):
 
 @pytest.mark.parametrize(
     ("kind", "mode"),
-    [(kind, "RGB") for kind in ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "HEIF")]
+    [(kind, "RGB") for kind in ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "HEIF", "AVIF")]
     + [("JPEG", "CMYK"), ("TIFF", "CMYK"), ("PNG", "P"), ("PNG", "RGBA"), ("BMP", "P")],
 )
 def test_every_ordinary_format_gives_the_same_picture(kind, mode):
@@ -44,7 +44,7 @@ def test_sixteen_bit_grey_is_scaled_and_not_clipped(kind):
     assert difference(decode(encoded(deep, kind), FULL), grey) == 0
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"])
 def test_a_phone_held_sideways_gives_an_upright_picture(kind):
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -82,7 +82,7 @@ def test_what_is_no_picture_is_refused(picture):
 
 
 @pytest.mark.filterwarnings("ignore:::PIL")
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "BMP", "TIFF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM"])
 @given(cut=st.floats(0, 0.9), at=st.integers(0, 200), byte=st.integers(0, 255))
 def test_a_damaged_file_gives_a_picture_or_a_clear_error(kind, cut, at, byte):
     data = encoded(flower(), kind)
@@ -94,10 +94,10 @@ def test_a_damaged_file_gives_a_picture_or_a_clear_error(kind, cut, at, byte):
 
 
 def test_folders_are_searched_past_litter_and_loops(tmp_path, caplog):
-    for name in ["a/1.JPG", "a/deep/2.heic", "a/._1.JPG", "a/Thumbs.db", ".DS_Store", "__MACOSX/3.jpg", "notes.txt"]:
+    for name in ["a/1.JPG", "a/deep/2.avif", "a/._1.JPG", "a/Thumbs.db", ".DS_Store", "__MACOSX/3.jpg", "notes.txt"]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
-    assert find_pictures([tmp_path]) == [tmp_path / "a/1.JPG", tmp_path / "a/deep/2.heic"]
+    assert find_pictures([tmp_path]) == [tmp_path / "a/1.JPG", tmp_path / "a/deep/2.avif"]
     assert "1 file(s)" in caplog.text
     assert "notes.txt" in caplog.text
