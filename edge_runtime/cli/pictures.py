@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -196,9 +197,10 @@ def pictures_in(paths: Iterable[Path]) -> list[Path]:
 
 
 def _by_subfolder(folders: Iterable[Path], failures: Failures) -> list[tuple[Path, str]]:
+    from edge_runtime.inputs.folders import label_of
     from edge_runtime.store.records import class_name
 
-    lessons = []
+    lessons, label = [], cache(label_of)
     for folder in folders:
         if not folder.exists():
             raise BadInput(f"There is no folder {folder}.")
@@ -211,7 +213,7 @@ def _by_subfolder(folders: Iterable[Path], failures: Failures) -> list[tuple[Pat
             try:
                 if path == folder or (path.parent == folder and not path.is_dir()):
                     raise BadInput("It is in no subfolder, so it has no label.")
-                lessons.append((path, class_name(path.relative_to(folder).parts[0])))
+                lessons.append((path, class_name(label(folder / path.relative_to(folder).parts[0]))))
             except BadInput as error:
                 failures.add(path, str(error))
     return lessons

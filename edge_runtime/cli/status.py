@@ -52,17 +52,16 @@ def examples(
 
 
 def _write_out(found: "list[Example]", picture: Callable[[int], bytes], out: Path, as_json: bool) -> None:
-    from edge_runtime.inputs.folders import folder_name
+    from edge_runtime.inputs.folders import make_class_folders
 
     # An earlier copy may have a picture under the label that it had then.
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise BadInput(f"{out} is not an empty folder. Choose a new one.")
+    folders = make_class_folders((example.label for example in found), out)
     for example in with_progress(found, len(found), "Writing"):
-        path = out / folder_name(example.label) / f"{example.id}.jpg"
+        path = folders[example.label] / f"{example.id}.jpg"
         with suppress(NotFound):  # Forgotten meanwhile.
-            data = picture(example.id)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
+            path.write_bytes(picture(example.id))
             if as_json:
                 emit(example, path=str(path))
     if not as_json:
