@@ -24,6 +24,9 @@ STAGES = "earlier_stages"
 MAP = "feature_map"
 """How the names of the outputs begin that are there for the close look."""
 
+POOLED_FIRST, POOLED_LAST = "pooled_map_channels_first", "pooled_map_channels_last"
+"""The names for an own network's inner map. Exporters may give it another layout than the input has."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class View:
@@ -67,7 +70,9 @@ class Backbone:
         """The outputs that are feature maps, by name."""
         size, channels_first = self.preprocessing.size, self.preprocessing.layout == "NCHW"
         outputs = self._run(self._candidates, self.blank().pixels)
-        layouts = (MapLayout.of(np.shape(each), size, channels_first=channels_first) for each in outputs)
+        orders = ({POOLED_FIRST: True, POOLED_LAST: False}.get(name, channels_first) for name in self._candidates)
+        pairs = zip(outputs, orders, strict=True)
+        layouts = (MapLayout.of(np.shape(each), size, channels_first=first) for each, first in pairs)
         return {name: layout for name, layout in zip(self._candidates, layouts, strict=True) if layout}
 
     @cached_property
