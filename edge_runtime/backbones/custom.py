@@ -4,10 +4,11 @@ import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from edge_runtime.backbones import runtime
 from edge_runtime.backbones.backbone import Backbone
+from edge_runtime.backbones.hints import input_hints
 from edge_runtime.backbones.spec import BackboneSpec
 from edge_runtime.errors import BackboneError, BadInput
 from edge_runtime.inputs.preprocessing import Preprocessing, Triple
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     import onnx
 
 MAX_DIMENSIONS = 8192
+
+_BYTE_STD = 1 / 255, 1 / 255, 1 / 255
 
 _DTYPES: dict[str, Literal["float32", "float16", "uint8"]] = {
     "tensor(float)": "float32",
@@ -60,9 +63,7 @@ class OwnBackbone:
     def describe(self, graph: bytes) -> BackboneSpec:
         """Work out a graph's preprocessing, and run it once to count its features."""
         path = Path(self.path)
-        preprocessing = self._preprocessing(graph)
-        backbone = Backbone(graph, preprocessing, threads=1)
-        dimensions = backbone.features(backbone.blank()).size
+        preprocessing, dimensions = self._first_that_runs(graph)
         if not 2 <= dimensions <= MAX_DIMENSIONS:
             raise BackboneError(
                 f"The first output of {path} has {dimensions} features, and 2 to {MAX_DIMENSIONS} are needed. "
@@ -70,10 +71,24 @@ class OwnBackbone:
             )
         return BackboneSpec(path.name, hashlib.sha256(graph).hexdigest(), preprocessing, dimensions, built_in=False)
 
-    def _preprocessing(self, graph: bytes) -> Preprocessing:
-        inputs = runtime.open_session(graph, 1).get_inputs()
-        shape = [side if isinstance(side, int) and side > 0 else None for side in inputs[0].shape] if inputs else []
-        if len(inputs) != 1 or len(shape) != 4 or shape[0] not in (1, None) or not {1, 3} & {shape[1], shape[3]}:
+    def _first_that_runs(self, graph: bytes) -> tuple[Preprocessing, int]:
+        """The preprocessing and the number of features. Where the shape leaves the layout open, a run decides."""
+        failures = []
+        for preprocessing in self._candidates(graph):
+            backbone = Backbone(graph, preprocessing, threads=1)
+            try:
+                return preprocessing, backbone.features(backbone.blank()).size
+            except BackboneError as error:
+                failures.append(error)
+        raise BackboneError(f"{str(failures[0]).strip()} If {self.path} needs another size, give it with --size.")
+
+    def _candidates(self, graph: bytes) -> list[Preprocessing]:
+        from edge_runtime.backbones.surgery import takes_bytes
+
+        session = runtime.open_session(graph, 1)
+        inputs = session.get_inputs()
+        layouts = _layouts(inputs[0].shape) if len(inputs) == 1 else []
+        if not layouts:
             found = ", ".join(f"{entry.name} {entry.shape}" for entry in inputs) or "none"
             raise BackboneError(f"{self.path} must have one input of 1 × 3 × H × W or 1 × H × W × 3, and has: {found}.")
         dtype = _DTYPES.get(inputs[0].type)
@@ -81,20 +96,48 @@ class OwnBackbone:
             raise BackboneError(f"{self.path} takes a {inputs[0].type}. Export it with a float or uint8 input.")
         if dtype == "uint8" and (self.mean or self.std):
             raise BadInput(f"{self.path} takes plain bytes, so leave out mean and std.")
-        first = shape[1] in (1, 3)
-        depth, height, width = shape[1:] if first else (shape[3], shape[1], shape[2])
-        asked = self.size or (224, 224)
-        size = width or asked[0], height or asked[1]
-        if self.size and size != tuple(self.size):
-            raise BadInput(f"{self.path} takes only {size[0]} × {size[1]} pixels, so leave out the size.")
-        return Preprocessing(
-            *size,
-            mean=_floats(self.mean or (0, 0, 0)),
-            std=_floats(self.std or (1, 1, 1)),
-            channels="L" if depth == 1 else "BGR" if self.bgr else "RGB",
-            layout="NCHW" if first else "NHWC",
-            dtype=dtype,
-        )
+        hints = input_hints(Path(self.path), session.get_modelmeta().custom_metadata_map)
+        mean, std = self.mean, self.std
+        if dtype != "uint8" and not (mean or std):
+            mean, std = (None, _BYTE_STD) if takes_bytes(graph) else (hints.mean, hints.std)
+        asked = self.size or hints.size or (224, 224)
+        sizes = [(each.width or asked[0], each.height or asked[1]) for each in layouts]
+        if self.size and sizes[0] != tuple(self.size):
+            raise BadInput(f"{self.path} takes only {sizes[0][0]} × {sizes[0][1]} pixels, so leave out the size.")
+        return [
+            Preprocessing(
+                *size,
+                mean=_floats(mean or (0, 0, 0)),
+                std=_floats(std or (1, 1, 1)),
+                channels="L" if each.depth == 1 else "BGR" if self.bgr else "RGB",
+                layout=each.order,
+                dtype=dtype,
+            )
+            for each, size in zip(layouts, sizes, strict=True)
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class _InputLayout:
+    order: Literal["NCHW", "NHWC"]
+    depth: int
+    height: int | None
+    width: int | None
+
+
+def _layouts(declared: list[Any]) -> list[_InputLayout]:
+    """The ways to fill an input of this shape, the likeliest first. A side that is left open is a name or None."""
+    shape = [side if isinstance(side, int) and side > 0 else None for side in declared]
+    if len(shape) != 4 or shape[0] not in (1, None):
+        return []
+    _, first, middle, last = shape
+    if first in (1, 3):
+        return [_InputLayout("NCHW", first, middle, last)]
+    if last in (1, 3):
+        return [_InputLayout("NHWC", last, first, middle)]
+    leading = [_InputLayout("NCHW", depth, middle, last) for depth in (3, 1) if first is None]
+    trailing = [_InputLayout("NHWC", depth, first, middle) for depth in (3, 1) if last is None]
+    return trailing + leading if "chan" in str(declared[3]).lower() else leading + trailing
 
 
 def _floats(values: Triple) -> Triple:

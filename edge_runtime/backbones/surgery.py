@@ -1,104 +1,121 @@
-"""Finds what a user's network has inside: a classifier's last linear layer, or the map that it pools last."""
+"""Finds what a user's network has inside: its last linear layer, the map that it pools last, and its own scaling."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import helper
 
+from edge_runtime.backbones.backbone import POOLED_FIRST, POOLED_LAST
+from edge_runtime.backbones.last_layer import last_layer
+from edge_runtime.backbones.wiring import Tap, Values, Wiring, attributes, operator
 from edge_runtime.errors import BackboneError
 
-# What may follow the layer without changing which class wins.
-_HARMLESS = {"Softmax", "LogSoftmax", "Identity", "Flatten", "Reshape", "Squeeze", "Dropout", "Cast"}
+_CONVERTING = {"Identity", "Cast", "QuantizeLinear", "DequantizeLinear"}
 
-INNER = "pooled_map"
-"""The output that `with_feature_map` adds."""
-
-Layer = NDArray[np.float64]
-"""(features + 1, classes), with the biases last."""
+# A network that takes 0 to 1 shifts or divides its input by about 1, and one that takes 0 to 255 by 50 or more.
+_BYTE_SIZED = 32
 
 
-def split(model: onnx.ModelProto) -> tuple[Layer, bytes, bytes]:
-    """The layer, the graph up to its input, and the graph up to its output."""
-    search, reasons = _Search(model.graph), []
+@dataclass(frozen=True, slots=True, eq=False)
+class Split:
+    """A classifier, cut at its last layer."""
+
+    layer: Values
+    """(features + 1, outputs), with the biases last."""
+    front: bytes
+    """The graph up to the layer's input."""
+    whole: bytes
+    """The graph up to the layer's output."""
+    is_quantised: bool
+
+
+def split(model: onnx.ModelProto) -> Split:
+    """Cut a classifier at the last layer of its first output that has one."""
+    wiring, reasons = Wiring(model), []
     for output in model.graph.output:
         try:
-            features, logits, layer = search.last_layer(output.name)
+            layer = last_layer(wiring, output.name)
         except BackboneError as error:
             reasons.append(str(error))
         else:
-            return layer, _ending_at(model, features), _ending_at(model, logits)
+            return Split(
+                layer=layer.weights,
+                front=_ending_at(model, layer.features),
+                whole=_ending_at(model, layer.logits),
+                is_quantised=any(node.op_type.endswith("QuantizeLinear") for node in model.graph.node),
+            )
     raise BackboneError(
         f"This network cannot be adopted: {reasons[0] if reasons else 'it has no output'}. It must end in a Gemm, "
-        "or a MatMul and an Add, with float weights and at most a Softmax after them. To use it as a feature "
+        "a MatMul or a 1 × 1 Conv, with at most a Softmax or one Sigmoid after it. To use it as a feature "
         "extractor instead, give it to `teach --backbone`."
     )
+
+
+def takes_bytes(graph: bytes) -> bool:
+    """Whether a network begins by scaling values of 0 to 255 itself, as Keras's do."""
+    wiring = Wiring(onnx.load_from_string(graph))
+    name = wiring.inputs[0]
+    while len(takers := wiring.takers(name)) == 1:
+        (node,) = takers
+        if operator(node) in ("Mul", "Div", "Add", "Sub") and (found := wiring.operand(node)):
+            size = float(np.abs(found[1]).max())
+            return size * _BYTE_SIZED <= 1 if operator(node) == "Mul" else size >= _BYTE_SIZED
+        if node.op_type not in _CONVERTING | {"Transpose"}:
+            break
+        name = node.output[0]
+    return False
 
 
 def with_feature_map(graph: bytes) -> bytes:
     """The graph with one more output: what its last pooling takes in. With no pooling it stays as it is."""
     model = onnx.load_from_string(graph)
-    pooled = [node.input[0] for node in model.graph.node if _pools(node)]
-    if not pooled:
+    wiring = Wiring(model)
+    found = next(filter(None, (_pooled(wiring, node) for node in reversed(model.graph.node))), None)
+    if not found or found[0].name in (each.name for each in model.graph.output):
         return graph
-    model.graph.node.append(helper.make_node("Cast", pooled[-1:], [INNER], to=onnx.TensorProto.FLOAT))
-    model.graph.output.append(helper.make_tensor_value_info(INNER, onnx.TensorProto.FLOAT, None))
+    tap, name = found
+    model.graph.node.append(tap.as_float(name))
+    model.graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
     return bytes(model.SerializeToString())
 
 
-def _pools(node: onnx.NodeProto) -> bool:
-    """A mean over the last axis alone is part of a normalisation."""
-    if node.op_type == "ReduceMean":
-        return not any(each.name == "axes" and list(each.ints) == [-1] for each in node.attribute)
-    return node.op_type in ("GlobalAveragePool", "GlobalMaxPool", "AveragePool")
+def _pooled(wiring: Wiring, node: onnx.NodeProto) -> tuple[Tap, str] | None:
+    """What a node pools, and the output name that says where its channels are."""
+    kind, options = operator(node), attributes(node)
+    if kind == "Gather" and options.get("axis") == 1:  # A transformer's class token stands for the others.
+        index = wiring.constant(node.input[1])
+        return (
+            (_real(wiring, node.input[0]), POOLED_LAST)
+            if index is not None and index.shape == () and index == 0
+            else None
+        )
+    if kind not in ("GlobalAveragePool", "GlobalMaxPool", "AveragePool", "ReduceMean", "ReduceMax"):
+        return None
+    source = wiring.maker(node.input[0], _CONVERTING | {"Unsqueeze"})
+    # PyTorch pools a sequence along its last axis, and so turns it first.
+    if source and source.op_type == "Transpose" and attributes(source).get("perm") == [0, 2, 1]:
+        return _real(wiring, source.input[0]), POOLED_LAST
+    if not kind.startswith("Reduce"):
+        return Tap.of_input(node), POOLED_LAST if options.get("channels_last") else POOLED_FIRST
+    axes = {int(axis) % 4 for axis in np.ravel(options.get("axes", wiring.optional(node, 1)))}
+    if axes in ({2, 3}, {1, 2}):
+        return Tap(node.input[0]), POOLED_FIRST if axes == {2, 3} else POOLED_LAST
+    # A mean that keeps its axis is part of a normalisation.
+    return (Tap(node.input[0]), POOLED_LAST) if axes == {1} and not options.get("keepdims", 1) else None
 
 
-class _Search:
-    def __init__(self, graph: onnx.GraphProto) -> None:
-        self._makers = {name: node for node in graph.node for name in node.output}
-        self._stored = {tensor.name: tensor for tensor in graph.initializer}
-
-    def last_layer(self, name: str) -> tuple[str, str, Layer]:
-        while (node := self._maker(name)).op_type in _HARMLESS:
-            name = node.input[0]
-        bias: Layer | float = 0.0
-        if node.op_type == "Add":
-            product, constant = sorted(node.input, key=lambda each: self._constant(each) is not None)
-            bias, node = self._required(constant, "bias").ravel(), self._maker(product)
-        if node.op_type not in ("Gemm", "MatMul"):
-            raise BackboneError(f"its last layer is a {node.op_type}")
-        options = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-        weights = options.get("alpha", 1) * self._required(node.input[1], "weights")
-        if weights.ndim != 2 or options.get("transA"):
-            raise BackboneError(f"its last {node.op_type} does not multiply a row of features by a matrix")
-        weights = weights.T if options.get("transB") else weights
-        if len(node.input) > 2 and node.input[2]:
-            bias = bias + options.get("beta", 1) * self._required(node.input[2], "bias").ravel()
-        return node.input[0], name, np.vstack([weights, bias + np.zeros(weights.shape[1])])
-
-    def _maker(self, name: str) -> onnx.NodeProto:
-        if name not in self._makers:
-            raise BackboneError("it has no linear layer")
-        return self._makers[name]
-
-    def _required(self, name: str, what: str) -> Layer:
-        if (value := self._constant(name)) is None:
-            raise BackboneError(f"its last layer has no fixed {what} in float, as when it is quantised")
-        return value
-
-    def _constant(self, name: str) -> Layer | None:
-        node = self._makers.get(name)
-        if node and node.op_type in ("Identity", "Transpose", "Cast"):
-            value = self._constant(node.input[0])
-            return value.T if value is not None and node.op_type == "Transpose" else value
-        is_literal = node and node.op_type == "Constant" and node.attribute[0].name == "value"
-        tensor = node.attribute[0].t if node and is_literal else self._stored.get(name)
-        array = None if tensor is None else numpy_helper.to_array(tensor)
-        return array.astype(np.float64) if array is not None and array.dtype.kind == "f" else None
+def _real(wiring: Wiring, name: str) -> Tap:
+    """A tensor with its scaling, if it comes quantised from a node that says how."""
+    maker = wiring.maker(name, {"Reshape", "Transpose"})
+    if maker and maker.op_type == "QuantizeLinear":
+        return Tap(name, tuple(maker.input[1:]))
+    return Tap(name)
 
 
-def _ending_at(model: onnx.ModelProto, name: str) -> bytes:
-    """Without all that is computed from `name`."""
-    cut, later = onnx.ModelProto(), {name}
+def _ending_at(model: onnx.ModelProto, tap: Tap) -> bytes:
+    """Without all that is computed from the tensor."""
+    cut, later, output = onnx.ModelProto(), {tap.name}, f"{tap.name}.float"
     cut.CopyFrom(model)
     for field in (cut.graph.node, cut.graph.output, cut.graph.value_info):
         del field[:]
@@ -107,6 +124,6 @@ def _ending_at(model: onnx.ModelProto, name: str) -> bytes:
             later.update(node.output)
         else:
             cut.graph.node.append(node)
-    cut.graph.node.append(helper.make_node("Cast", [name], [f"{name}.float"], to=onnx.TensorProto.FLOAT))
-    cut.graph.output.append(helper.make_tensor_value_info(f"{name}.float", onnx.TensorProto.FLOAT, None))
+    cut.graph.node.append(tap.as_float(output))
+    cut.graph.output.append(helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, None))
     return bytes(cut.SerializeToString(deterministic=True))

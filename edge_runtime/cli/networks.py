@@ -12,10 +12,15 @@ from edge_runtime.cli.pictures import Failures, pictures_in
 from edge_runtime.cli.target import Target
 from edge_runtime.results.words import count
 
+_NAMES_SHOWN = 5
+
 
 def adopt(
     network: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="A trained classifier.")],
-    labels: Annotated[Path, typer.Option(metavar="FILE", help="Its class names, in the order of its outputs.")],
+    labels: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Its class names, in the order of its outputs, if it holds none."),
+    ] = None,
     data: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Pictures that it was trained on.")] = None,
     trained_on: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="If --data is a sample: how many there were in all.")
@@ -39,7 +44,8 @@ def adopt(
     with Learner.open(target.root, prepared, spot=target.spot) as learner:
         spec = learner.backbone_spec()
     complain(f"{spec.name} gets {spec.preprocessing}. If that is wrong, adopt it again with --mean, --std or --bgr.")
-    sentence = f"Adopted {spec.name}: {len(spec.adopted)} classes on {count(spec.dimensions, 'feature')}."
+    names = ", ".join(f"'{name}'" for name in spec.adopted[:_NAMES_SHOWN]) + ", …" * (len(spec.adopted) > _NAMES_SHOWN)
+    sentence = f"Adopted {spec.name}: {len(spec.adopted)} classes on {count(spec.dimensions, 'feature')}: {names}."
     target.report(sentence, classes=spec.adopted, dimensions=spec.dimensions, pictures=len(paths) - failures.count)
     failures.finish()
 

@@ -19,14 +19,14 @@ from edge_runtime.head.prior import Prior, with_constant
 from edge_runtime.lsq import archive
 from edge_runtime.lsq.layout import Array
 from edge_runtime.store.records import MAX_LABEL, class_name
-from edge_runtime.tables.labels import read_labels
+from edge_runtime.tables.labels import embedded_labels, read_labels
 
-_PROBES, _BLOCK = 64, 256
+_PROBES, _CHECKED, _BLOCK = 64, 8, 256
 
 
 def prepare(
     network: OwnBackbone,
-    labels: Path,
+    labels: Path | None,
     data: Sequence[Path] = (),
     trained_on: int | None = None,
     progress: Callable[[Iterable[Features | None]], Iterable[Features | None]] = iter,
@@ -34,19 +34,26 @@ def prepare(
 ) -> Prepared:
     """Split a trained classifier into a backbone and a prior, to give `Learner.open` as its backbone.
 
-    `data` is a sample of the `trained_on` training pictures.
+    `data` is a sample of the `trained_on` training pictures. With no `labels`, the network must hold its names.
     """
-    layer, front, whole = surgery.split(network.load())
-    spec = network.describe(front)
+    model = network.load()
+    split = surgery.split(model)
+    spec, layer = network.describe(split.front), split.layer
+    if layer.shape[1] == 1:  # sigmoid(z) is the softmax of (0, z).
+        layer = np.column_stack([np.zeros(len(layer)), layer])
+    if labels:
+        names = read_labels(labels, layer.shape[1])
+    else:
+        names = embedded_labels({each.key: each.value for each in model.metadata_props}, layer.shape[1], spec.name)
     # ImageNet's names run on with their synonyms.
-    names = [class_name(name[:MAX_LABEL]) for name in read_labels(labels, layer.shape[1])]
-    if len(set(names)) < max(len(names), 2):
-        raise BadInput(f"A classifier needs two classes or more, and {labels} must name each differently.")
-    backbone, original = (Backbone(graph, spec.preprocessing, threads=1) for graph in (front, whole))
+    names = [class_name(name[:MAX_LABEL]) for name in names]
+    if len(set(names)) < len(names):
+        raise BadInput(f"{labels or spec.name} must name each class differently.")
+    backbone, original = (Backbone(graph, spec.preprocessing, threads=1) for graph in (split.front, split.whole))
     views = [backbone.view(picture) for picture in probe_pictures()]
     probes = np.array([backbone.features(view) for view in views], dtype=np.float64)
-    logits = np.array([original.features(view) for view in views[:4]], dtype=np.float64)
-    if spec.dimensions + 1 != len(layer) or not _close(with_constant(probes[:4]) @ layer, logits):
+    logits = np.array([original.outputs(view.pixels)[0].ravel() for view in views[:_CHECKED]], dtype=np.float64)
+    if not _reproduces(split, probes[:_CHECKED], logits):
         raise BackboneError("This network cannot be adopted: its last layer is not applied to one row of features.")
 
     def look(path: Path) -> Features | None:
@@ -64,7 +71,7 @@ def prepare(
     else:
         prior = Prior.from_probes(names, layer, probes)
     stored = archive.encode(prior.to_arrays())
-    return Prepared(replace(spec, adopted=tuple(names), prior=hashlib.sha256(stored).hexdigest()), front, stored)
+    return Prepared(replace(spec, adopted=tuple(names), prior=hashlib.sha256(stored).hexdigest()), split.front, stored)
 
 
 def probe_pictures() -> Iterator[Image.Image]:
@@ -76,8 +83,14 @@ def probe_pictures() -> Iterator[Image.Image]:
         yield Image.fromarray(np.tensordot(rng.dirichlet([1] * 4), np.array(enlarged), 1).astype(np.uint8))
 
 
-def _close(found: Array, expected: Array) -> bool:
-    return found.shape == expected.shape and bool(np.abs(found - expected).max() <= 1e-2 * np.abs(expected).max())
+def _reproduces(split: surgery.Split, features: Array, logits: Array) -> bool:
+    """Whether the layer that was read gives the network's own logits."""
+    if (features.shape[1] + 1, logits.shape[1]) != split.layer.shape:
+        return False
+    errors = np.abs(with_constant(features) @ split.layer - logits)
+    # A quantised layer rounds its logits, and clips those beyond the range that it was calibrated on.
+    error, tolerance = (np.median(errors), 0.1) if split.is_quantised else (errors.max(), 0.01)
+    return bool(error <= tolerance * np.abs(logits).max())
 
 
 def _in_blocks(features: Iterable[Features | None]) -> Iterator[Array]:

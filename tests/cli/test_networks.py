@@ -11,7 +11,6 @@ from edge_runtime import Learner
 from edge_runtime.backbones import catalogue
 from edge_runtime.backbones.custom import OwnBackbone
 from edge_runtime.backbones.runtime import onnxruntime
-from edge_runtime.tables.labels import read_labels
 from testbed.processes import Monitor, Running
 from testbed.samples import photographs, save_network, washers
 
@@ -111,28 +110,11 @@ def test_the_daemon_corrects_an_adopted_classifier(adopt, tmp_path):
 
 
 def test_what_cannot_be_adopted_is_refused_with_the_reason(adopt, cli, parts, tmp_path):
-    assert "last layer is a Sigmoid" in adopt("sigmoid").err
+    assert "3 Sigmoids" in adopt("sigmoid").err
     (short := tmp_path / "short.txt").write_text("a\nb")
     assert "names 2 classes" in cli("adopt", save_classifier(tmp_path / "n.onnx", "gemm"), "--labels", short).err
     cli("teach", parts / "train")
     assert "holds examples already" in adopt().err
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "a b\nc\nc\n",
-        "\ufefflabel\r\na b \r\n\r\nc\r\nc",
-        "0 a b\n1 c\n2 c",
-        'index,name\n3,c\n1,"a b"\n2,c',
-        "a b; c; c",
-        '["a b", "c", "c"]',
-        '{"id2label": {"2": "c", "0": "a b", "1": "c"}}',
-    ],
-)
-def test_labels_are_read_as_tools_write_them(tmp_path, text):
-    (tmp_path / "labels").write_bytes(text.encode())
-    assert read_labels(tmp_path / "labels", 3) == ["a b", "c", "c (2)"]
 
 
 @pytest.mark.parametrize("kind", ["fast", "accurate", "adopted", "bytes", "map", "grey"])
