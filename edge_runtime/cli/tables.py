@@ -10,7 +10,8 @@ from contextlib import ExitStack
 from enum import Enum
 from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
@@ -46,14 +47,19 @@ def adjust(
     reject: Annotated[bool, typer.Option("--reject", help="Test each row first, and leave out blunders.")] = False,
     every: Annotated[int | None, typer.Option(min=0, metavar="N", help="Print after every N rows too.")] = None,
     decimal: Annotated[Decimal | None, typer.Option(help="The decimal sign, where the table leaves it open.")] = None,
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="Whether a first row of numbers holds the headings.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Such as windows-1252 or utf-16.")] = "utf-8-sig",
+    replace: Annotated[
+        bool | None, typer.Option("--replace/--append", help="Whether the file corrects one that is in the state.")
+    ] = None,
     *,
     target: Target,
 ) -> None:
     """Fit columns of a table as its rows arrive. With --state, the fit is kept and goes on from there."""
-    import numpy as np
-
     from edge_runtime.store.folder import FITS, writer_lock
-    from edge_runtime.tables.reader import MAX_LINE, Table
+    from edge_runtime.tables.reader import Table
     from edge_runtime.tables.regression import Formula, Regression
 
     with ExitStack() as stack:
@@ -62,24 +68,31 @@ def adjust(
         if folder:
             stack.enter_context(writer_lock(folder))
         source = sys.stdin.fileno() if file == "-" else file
-        text = stack.enter_context(open(source, encoding="utf-8-sig", errors="replace", closefd=file != "-"))
-        table = Table(
-            iter(partial(text.readline, MAX_LINE), ""), "the input" if file == "-" else file, decimal and decimal.value
-        )
+        try:
+            text = stack.enter_context(open(source, encoding=encoding, closefd=file != "-"))
+        except LookupError:
+            raise typer.BadParameter(f"There is no text encoding '{encoding}'. Try windows-1252 or utf-16.") from None
+        name = "the input" if file == "-" else file
+        table = Table(_lines(text, name), name, decimal and decimal.value, header, is_live=not text.seekable())
+        if table.has_numbers_as_headings and header is None:
+            complain(f"The columns are headed {', '.join(table.columns)[:200]}.")
         regression = Regression(Formula.choose(table, y, x or [], sigma, degree, intercept), folder)
         rows = _numbers(table, regression.formula, look_ahead=text.seekable())
         feed = _Feed(regression, reject, target.as_json, every if every is not None else int(not text.seekable()))
         if text.seekable():
-            # A file is taken whole or not at all, and only as far as it is new.
-            values = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 1 + len(regression.formula.columns))
-            if known := regression.known_rows(values[:, 1:]):
-                complain(f"The first {count(known, 'row')} were taken in before.")
-            feed.take_all(values[known:])
-            regression.remember(values[:, 1:])
-            regression.save()
+            feed.take_file(Path("/dev/stdin" if file == "-" else file), rows, replace)
         else:
             feed.follow(rows)
         feed.finish()
+
+
+def _lines(text: TextIO, name: str) -> Iterator[str]:
+    from edge_runtime.tables.reader import ENCODING_ADVICE, MAX_LINE
+
+    try:
+        yield from iter(partial(text.readline, MAX_LINE), "")
+    except UnicodeError:
+        raise BadInput(f"{name} is not {text.encoding.removesuffix('-sig').upper()} text. {ENCODING_ADVICE}") from None
 
 
 def _numbers(table: "Table", formula: "Formula", *, look_ahead: bool) -> Iterator[list[float]]:
@@ -103,12 +116,28 @@ class _Feed:
         self._regression, self._reject, self._as_json, self._every = regression, reject, as_json, every
         self._printed_at: int | None = None
 
-    def take_all(self, rows: "Array") -> None:
+    def take_file(self, path: Path, rows: Iterator[list[float]], replace: bool | None) -> None:
+        """A file is taken whole or not at all, and only as far as it is new."""
+        import numpy as np
+
+        regression = self._regression
+        table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 1 + len(regression.formula.columns))
+        intake = regression.ledger.intake(path, values := table[:, 1:], replace)
+        if intake.earlier and intake.replaces:
+            regression.take_out(intake.earlier)
+            complain(f"The file has changed, and replaces the {count(len(intake.earlier.values), 'row')} that it had.")
+        elif intake.known:
+            complain(f"The first {count(intake.known, 'row')} were taken in before.")
+        elif regression.fit.rows:
+            complain(f"The file counts as new, and joins the {count(regression.fit.rows, 'row')} in the fit.")
+        new = table[intake.known :]
         if self._reject or self._every:
-            for row in rows:
-                self._take(row)
+            taken = np.array([self._take(row, from_file=True) for row in new])
         else:
-            self._regression.add(rows[:, 1:])
+            regression.add(new[:, 1:], from_file=True)
+            taken = np.ones(len(new))
+        regression.ledger.record(path, values, intake, taken)
+        regression.save()
 
     def follow(self, rows: Iterator[list[float]]) -> None:
         """Until the stream ends, fails or is interrupted. What was taken in is saved in each case."""
@@ -118,7 +147,7 @@ class _Feed:
         saved_at = -math.inf
         try:
             for row in rows:
-                self._take(np.array(row))
+                self._take(np.array(row), from_file=False)
                 if time.monotonic() - saved_at > _SAVE_SECONDS:
                     self._regression.save()
                     saved_at = time.monotonic()
@@ -138,13 +167,14 @@ class _Feed:
         scatter = f", residual standard deviation {math.sqrt(fit.variance_factor[0]):.4g}" if fit.redundancy else ""
         say(f"\n{count(fit.rows, 'row')}{scatter}")
 
-    def _take(self, row: "Array") -> None:
+    def _take(self, row: "Array", *, from_file: bool) -> bool:
         if self._reject and self._regression.is_blunder(row[1:]):
             complain(f"Line {row[0]:.0f} is a blunder, and is left out.")
-            return
-        self._regression.add(row[None, 1:])
+            return False
+        self._regression.add(row[None, 1:], from_file=from_file)
         if self._every and self._regression.fit.rows % self._every == 0:
             self._print()
+        return True
 
     def _estimates(self) -> dict[str, tuple[float | None, float | None]]:
         fit = self._regression.fit

@@ -4,13 +4,19 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, tee
 
 from edge_runtime.errors import BadInput
+from edge_runtime.tables.headings import is_heading
 from edge_runtime.tables.numbers import decimal_signs, is_blank, readings
 
 MAX_LINE = 100_000
 _MAX_PREAMBLE = 200
+
+ENCODING_ADVICE = (
+    "Save it as CSV UTF-8, or name its encoding: --encoding windows-1252 for Excel's plain CSV in Western countries, "
+    "or --encoding utf-16 for its Unicode text."
+)
 
 _DELIMITERS = "\t;|, "
 _OPEN_QUOTE = re.compile(r'(^|[\t;|,]) *"(""|[^"])*\Z')  # At the start of a cell, so not for inches.
@@ -29,7 +35,16 @@ class Row:
 class Table:
     """A streaming reader of delimited text. Skips titles, comments, empty rows, repeated headers and totals."""
 
-    def __init__(self, lines: Iterable[str], name: str, decimal: str | None = None) -> None:
+    def __init__(
+        self,
+        lines: Iterable[str],
+        name: str,
+        decimal: str | None = None,
+        header: bool | None = None,
+        *,
+        is_live: bool = False,
+    ) -> None:
+        """`header` says whether a first row of numbers holds the headings. A live table is not read far ahead."""
         self._name, self._decimal = name, decimal
         self._lines: Iterator[tuple[int, str]] = self._records(lines)
         before, first, self._delimiter = self._find_first_row()
@@ -37,11 +52,23 @@ class Table:
         width = len(_trimmed(self.first))
         above = [(number, _split(line.lstrip("#"), self._delimiter)) for number, line in before]
         wide = [(number, cells) for number, cells in above if len(cells) >= width and not any(map(readings, cells))]
+        if not (wide and len(_trimmed(wide[-1][1])) >= width):
+            # Headings with a single year among them.
+            wide += [(number, cells) for number, cells in above[-1:] if len(cells) >= width and _has_year(cells)]
+        has_names = bool(wide) and len(_trimmed(wide[-1][1])) >= width
+        if not has_names and (self._is_heading(first[0], is_live) if header is None else header):
+            wide = [(first[0], self.first)]
+            before, first, _ = self._find_first_row(self._delimiter)
+            before = [each for each in before if not _are_units(_split(each[1], self._delimiter))]
+            self.first = _split(first[1], self._delimiter)
         last_heading = wide[-1][0] if wide else first[0]
         if len(wide) > 1 and _are_units(wide[-1][1]):
             wide.pop()
         names = _trimmed(wide[-1][1]) if wide else []
         self.columns = names + [str(number) for number in range(len(names) + 1, width + 1)]
+        self.has_numbers_as_headings = any(map(readings, names))
+        # A row of numbers alone is data, even if it equals the headings.
+        self._header = None if all(map(readings, self.columns)) else self.columns
         # Rows with a flaw may stand between the header and the first good row.
         self._lines = chain([each for each in before if each[0] > last_heading], [first], self._lines)
 
@@ -49,8 +76,7 @@ class Table:
         """Yield the remaining rows of data, padded to the table's width. A row with too many cells raises BadInput."""
         for number, line in self._lines:
             cells = _trimmed(_split(line, self._delimiter))
-            is_total = any(_SUMMARY.fullmatch(cell.rstrip(":")) for cell in cells[:2])
-            if line.lstrip().startswith("#") or cells == self.columns or is_total:
+            if line.lstrip().startswith(("#", "```")) or cells == self._header or _is_total(cells):
                 continue
             if len(cells) > len(self.columns):
                 raise BadInput(
@@ -101,7 +127,9 @@ class Table:
         for number, line in enumerate(lines, 1):
             record += line
             if len(record) >= MAX_LINE or "\0" in line:
-                raise BadInput(f"{self._name}, line {number} is too long or is not text. Save it as CSV in UTF-8.")
+                raise BadInput(
+                    f"{self._name}, line {number} is too long, or is not text in this encoding. " + ENCODING_ADVICE
+                )
             if not (record.count('"') % 2 and _OPEN_QUOTE.search(record)):
                 if record.strip(f'{_DELIMITERS}"\r\n\x1a'):
                     yield number, record
@@ -109,11 +137,22 @@ class Table:
         if record:
             raise BadInput(f"{self._name} has a quote that is never closed: {record[:40]!r}")
 
-    def _find_first_row(self) -> tuple[list[tuple[int, str]], tuple[int, str], str]:
+    def _is_heading(self, line: int, is_live: bool) -> bool:
+        self._lines, ahead = tee(self._lines)
+        below = (_split(text, self._delimiter) for _, text in ahead)
+        rows = (cells for cells in below if any(map(readings, cells)) and not _is_total(cells))
+        if (answer := is_heading(_trimmed(self.first), rows, is_live=is_live)) is None:
+            raise BadInput(
+                f"{self._name}, line {line} may hold headings or data: {', '.join(self.first)[:60]}. "
+                "Say which with --header or --no-header."
+            )
+        return answer
+
+    def _find_first_row(self, delimiters: str = _DELIMITERS) -> tuple[list[tuple[int, str]], tuple[int, str], str]:
         """The lines before the first with two numbers, that line, and what separates its cells."""
         before: list[tuple[int, str]] = []
         for number, line in self._lines:
-            for delimiter in "" if line.lstrip().startswith("#") else _DELIMITERS:
+            for delimiter in "" if line.lstrip().startswith("#") else delimiters:
                 cells = _split(line, delimiter)
                 numbers = sum(bool(readings(cell)) for cell in cells)
                 # Spaces also separate the words of a title, so then every cell must be a number.
@@ -128,6 +167,15 @@ class Table:
 def _split(line: str, delimiter: str) -> list[str]:
     reader = csv.reader([re.sub(r"[\r\n\x1a]", " ", line).strip(" ")], delimiter=delimiter, skipinitialspace=True)
     return [" ".join(cell.split()) for cell in next(reader, [])]
+
+
+def _is_total(cells: list[str]) -> bool:
+    return any(_SUMMARY.fullmatch(cell.rstrip(":")) for cell in cells[:2])
+
+
+def _has_year(cells: list[str]) -> bool:
+    years = [cell for cell in cells if re.fullmatch("(19|20)[0-9][0-9]", cell)]
+    return len(years) == sum(bool(readings(cell)) for cell in cells) == 1 and not any(map(is_blank, _trimmed(cells)))
 
 
 def _are_units(cells: list[str]) -> bool:

@@ -12,10 +12,13 @@ from edge_runtime.errors import BadInput
 from edge_runtime.lsq import LeastSquares, archive
 from edge_runtime.lsq.blunders import are_blunders
 from edge_runtime.lsq.layout import Array
+from edge_runtime.tables.ledger import TAKEN, FileRows, Ledger
 from edge_runtime.tables.numbers import is_blank, readings
 from edge_runtime.tables.reader import Table
 
 MAX_TERMS = 500
+
+_BASE = "base_"
 
 # With less redundancy than this, an estimated scatter is too unsure to reject rows by.
 _LEAST_REDUNDANCY = 5
@@ -85,23 +88,25 @@ class Regression:
     def __init__(self, formula: Formula, folder: Path | None) -> None:
         self.formula, self._path = formula, folder and folder / f"adjust-{formula.key}.npz"
         self.fit = LeastSquares(len(formula.terms), ridge=0)
-        self._inputs = np.zeros((0, 2))  # The length and checksum of each file that was taken in.
+        self.ledger = Ledger({})
+        self._base = LeastSquares(len(formula.terms), ridge=0)  # The rows that the ledger does not have.
         if self._path and self._path.exists():
             archive.load(self._path, self._restore)
 
-    def known_rows(self, values: Array) -> int:
-        """Count a file's first rows that were taken in before, as a whole file under any name."""
-        lengths = (int(length) for length, checksum in self._inputs if _checksum(values[: int(length)]) == checksum)
-        return max(lengths, default=0)
-
-    def remember(self, values: Array) -> None:
-        """Record the length and checksum of a file's rows, for `known_rows`."""
-        self._inputs = np.unique(np.vstack([self._inputs, [len(values), _checksum(values)]]), axis=0)
-
-    def add(self, values: Array) -> None:
-        """Add rows of y, the xs and sigma to the fit."""
+    def add(self, values: Array, *, from_file: bool) -> None:
+        """Add rows of y, the xs and sigma to the fit. A file's rows must then go into the ledger."""
         if len(values):
-            self.fit.add(*self.formula.equations(values))
+            equations = self.formula.equations(values)
+            self.fit.add(*equations)
+            if self._path and not from_file:
+                self._base.add(*equations)
+
+    def take_out(self, file: FileRows) -> None:
+        """Solve again without a file's rows. Subtracting a gross error would cost the others' digits."""
+        self.ledger.drop(file)
+        self.fit = LeastSquares.from_arrays(self._base.to_arrays())
+        for each in self.ledger.files:
+            self.add(each.values[each.fates == TAKEN], from_file=True)
 
     def is_blunder(self, values: Array) -> bool:
         """Test whether one row is an outlier. With no sigma column, all rows pass until there is enough redundancy."""
@@ -114,14 +119,13 @@ class Regression:
     def save(self) -> None:
         """Write the fit and the record of its files to the folder, if there is one."""
         if self._path:
-            archive.save(self._path, self.fit.to_arrays() | {"inputs": self._inputs})
+            base = {_BASE + name: array for name, array in self._base.to_arrays().items()}
+            archive.save(self._path, self.fit.to_arrays() | base | self.ledger.to_arrays())
 
     def _restore(self, arrays: Mapping[str, Array]) -> None:
-        self.fit, self._inputs = LeastSquares.from_arrays(arrays), arrays["inputs"]
-
-
-def _checksum(values: Array) -> int:
-    return int.from_bytes(hashlib.sha256(values.tobytes()).digest()[:6], "little")  # It fits a double.
+        base = {name.removeprefix(_BASE): array for name, array in arrays.items() if name.startswith(_BASE)}
+        self.fit, self._base = LeastSquares.from_arrays(arrays), LeastSquares.from_arrays(base or arrays)
+        self.ledger = Ledger(arrays)
 
 
 def _plain(name: str) -> str:

@@ -4,6 +4,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from edge_runtime.lsq import LeastSquares, archive
 from testbed.processes import COMMAND
 
 ROWS = [(1000.5, 10.2), (2000.0, 19.9), (3000.25, 30.3), (4000.0, 39.8), (5000.0, 50.1)]
@@ -94,3 +95,120 @@ def test_a_flaw_in_the_first_row_does_not_drop_its_column(adjust):
     table = "name,a,b,y\nfirst,ca. 1,5,3\nsecond,2,4,5\nthird,3,7,8\nfourth,5,1,9\n"
     assert "line 2, column 'a'" in adjust(table).err
     assert "'name' begins with text" in adjust(table.replace("ca. ", "")).err
+
+
+BODY = "a,1,2.1\nb,2,3.9\nc,3,6.2\nd,4,7.8\n"
+BARE = "1,2.1\n2,3.9\n3,6.2\n4,7.8\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "x"),
+    [
+        ("site,2023,2024\n" + BODY, "2023"),
+        ("Sales,,\n\nsite,2024,2023\n,(t),(t)\n" + BODY + "Total,10,20\n", "2024"),
+        (",2010,2020\n" + BODY, "2010"),
+        ("2023,2024\n" + BARE, "2023"),
+        (("2023,2024\n" + BARE).replace(",", ";").replace(".", ","), "2023"),
+        ("dose,2024\n" + BARE, "dose"),
+        (",0,1\n0,1,2.1\n1,2,3.9\n2,3,6.2\n3,4,7.8\n", "0"),
+    ],
+)
+def test_headings_that_are_numbers_are_no_data(adjust, text, x):
+    (fit,) = adjust(text).lines
+    assert (fit["rows"], fit["estimates"][x]) == (4, pytest.approx(1.94))
+
+
+def test_headings_that_are_years_are_found_in_a_pipe_too():
+    out = subprocess.check_output([*COMMAND, "adjust", "--json"], input="site,2023,2024\n" + BODY, text=True)
+    assert json.loads(out.splitlines()[-1])["estimates"]["2023"] == pytest.approx(1.94)
+
+
+@pytest.mark.parametrize(
+    "text", ["1,2\n2,4\n3,6\n4,9\n", "0,1\n1,3\n2,5.1\n3,7\n", "a,1950,1990\nb,1931,2004\nc,1977,2020\nd,1940,1999\n"]
+)
+def test_a_first_row_like_the_others_is_data(adjust, text):
+    assert adjust(text).lines[0]["rows"] == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "site,450,550\n" + BODY,
+        "0,1\n1.5,2.1\n2.5,3.9\n3.5,6.2\n4.5,8.1\n",
+        "2023,2024\n" + "1700,1850\n2600,2710\n" * 2,
+    ],
+)
+def test_a_first_row_that_may_be_either_is_asked_about(adjust, text):
+    assert "--header or --no-header" in adjust(text).err
+    assert [adjust(text, option).lines[0]["rows"] for option in ("--header", "--no-header")] == [4, 5]
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("text", ["Stück;Länge\n1;2,1\n2;3,9\n3;6,2\n", "n;Länge\n1;2,10 €\n2;3,90 €\n3;6,20 €\n"])
+def test_another_encoding_is_named_with_the_way_out(cli, tmp_path, encoding, text):
+    (path := tmp_path / "table.csv").write_text(text, encoding)
+    refused = cli("adjust", path, "--y", "Länge")
+    assert (refused.status, "not UTF-8" in refused.err, "--encoding windows-1252" in refused.err) == (1, True, True)
+    (fit,) = cli("adjust", path, "--y", "Länge", "--encoding", encoding, "--json").lines
+    assert list(fit["estimates"].values())[1] == pytest.approx(2.05)
+    assert cli("adjust", path, "--encoding", "excel").status == 2
+
+
+@pytest.fixture
+def kept(cli, tmp_path):
+    def run(rows, *options, name="table.csv"):
+        (tmp_path / name).write_text("x,y\n" + "".join(f"{x},{y}\n" for x, y in rows))
+        return cli("adjust", tmp_path / name, "--json", *options)
+
+    return run
+
+
+def is_fit_of(result, rows):
+    (fit,) = result.lines
+    expected = np.polyfit(*zip(*rows, strict=True), 1)[::-1]
+    return fit["rows"] == len(rows) and list(fit["estimates"].values()) == pytest.approx(expected, rel=1e-9)
+
+
+OTHERS = [(10.0, 0.4), (20.0, 0.1), (30.0, 0.7)]
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [[*ROWS[:2], (3000.25, 3e14), *ROWS[3:]], ROWS[:-1], ROWS[1:], ROWS[::-1], [(1.0, 2.0), *ROWS, (7000.0, 70.0)]],
+    ids=["a cell", "the last row gone", "the first row gone", "sorted", "rows put in"],
+)
+def test_an_edited_file_replaces_its_earlier_rows(kept, edited):
+    kept(OTHERS, name="others.csv")
+    for rows in (ROWS, edited, edited, ROWS, ROWS):
+        assert is_fit_of(kept(rows), OTHERS + rows)
+    assert is_fit_of(kept(edited, name="old copy.csv"), OTHERS + ROWS)
+    assert is_fit_of(kept(ROWS, name="copy.csv"), OTHERS + ROWS)
+    assert is_fit_of(kept(edited), OTHERS + edited)
+
+
+def test_a_correction_keeps_a_pipes_rows_and_no_blunder_of_another_file(kept):
+    piped = [(30.0, 60.2), (31.0, 61.9)]
+    subprocess.run([*COMMAND, "adjust"], input="x,y\n30,60.2\n31,61.9\n", text=True, check=True)
+    line = [(x, 2 * x + np.sin(x * x) / 10) for x in range(20)]
+    kept([*line, (21, 99)], "--reject", name="line.csv")
+    kept(OTHERS)
+    assert is_fit_of(kept(corrected := [*OTHERS[:2], (30.0, 0.8)]), piped + line + corrected)
+
+
+@pytest.mark.parametrize(
+    ("rows", "name"), [([*ROWS[:4], (5000.0, 51.0)], "second.csv"), ([*ROWS[1:], (6000.0, 60.0)], "table.csv")]
+)
+@pytest.mark.parametrize("answer", ["--replace", "--append"])
+def test_a_file_that_may_be_a_correction_or_more_data_is_asked_about(kept, rows, name, answer):
+    kept(ROWS)
+    assert "--replace" in kept(rows, name=name).err
+    assert is_fit_of(kept(rows, answer, name=name), rows if answer == "--replace" else ROWS + rows)
+
+
+def test_a_fit_that_was_saved_without_its_rows_goes_on_and_refuses_a_correction(kept, state):
+    kept(ROWS[:4])
+    (path,) = (state / "adjust").glob("*.npz")
+    arrays = archive.decode(path.read_bytes())
+    archive.save(path, LeastSquares.from_arrays(arrays).to_arrays() | {"inputs": arrays["inputs"]})
+    assert is_fit_of(kept(ROWS), ROWS)
+    assert "new --state" in kept([(1000.5, 10.0), *ROWS[1:]]).err
