@@ -179,6 +179,8 @@ def _has_year(cells: list[str]) -> bool:
 
 
 def _are_units(cells: list[str]) -> bool:
+    if any(map(readings, cells)):
+        return False
     return all(_UNIT.fullmatch(cell) for cell in cells) and not all(re.fullmatch("[a-z]", cell) for cell in cells)
 
 

@@ -49,6 +49,7 @@ def test_a_table_as_it_is_really_saved_gives_numpys_fit(adjust, text):
         ("a,b\n1,oops\n2,3\n", ["--x", "a", "--y", "b"], "line 2, column 'b'"),
         ("a,b\n1,2\n1,5,2\n", [], "line 3 has 3 cells"),
         (CLEAN, ["--x", "volts"], "raw, true"),
+        ("site,2023,2024\na,1,inf\nb,2,4\nc,3,6\nd,4,9\n", [], "line 2, column '2024'"),
         ("only words\n", [], "two numbers"),
     ],
 )
