@@ -83,3 +83,9 @@ def test_a_mistyped_pin_gets_the_nearest_name(load, monkeypatch, typed):
     monkeypatch.setattr("firmware_bridge.gpio.find_lines", dict)
     with pytest.raises(BadInput, match=f"'{typed}'. Did you mean 'GPIO17'"):
         Panels(load(f'[buttons]\n1 = "a"\n[gpio]\nbuttons = {{ {typed} = 1 }}'))
+
+
+def test_a_class_copied_from_a_web_page_is_the_typed_one_and_an_empty_one_is_named(load):
+    assert load('[buttons]\n1 = "good\xa0part"').buttons == {1: "good part"}
+    with pytest.raises(BadInput, match=r"buttons\.2"):
+        load('[buttons]\n2 = ""')

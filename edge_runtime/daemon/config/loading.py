@@ -164,15 +164,23 @@ def _with_proper_names(settings: Settings) -> Settings:
 
 
 def _with_class_names(table: _Table, where: str) -> _Table:
-    buttons = {number: class_name(text) for number, text in table.buttons.items()}
+    buttons = {number: _class(text, f"{where}buttons.{number}") for number, text in table.buttons.items()}
     for number, text in buttons.items():
         if text.startswith(":") and not text.startswith(f"{JOB} "):
             _check_word(text, (CONFIRM, UNDO, f"{JOB} NAME"), f"{where}buttons.{number}")
     outputs = {
-        number: replace(output, classes=list(map(class_name, output.classes)))
+        number: replace(output, classes=[_class(text, f"{where}outputs.{number}") for text in output.classes])
         for number, output in table.outputs.items()
     }
     return replace(table, buttons=buttons, outputs=outputs)
+
+
+def _class(text: str, key: str) -> str:
+    """A no-break space, as copied from a web page, would start a second class that looks like the first."""
+    try:
+        return class_name(text.replace("\xa0", " "))
+    except BadInput as error:
+        raise BadInput(f"'{key}': {error}") from None
 
 
 def _tables(tree: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
