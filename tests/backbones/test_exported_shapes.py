@@ -226,3 +226,24 @@ def test_the_preprocessing_that_optimum_saves_beside_a_network_is_its_default(sa
     processor.write_text("{")
     with pytest.raises(BadInput, match="preprocessor_config"):
         OwnBackbone(path).read()
+
+
+def test_of_several_outputs_the_classifier_is_adopted_and_not_a_map_that_ends_in_a_conv(save):
+    model = onnx.load(
+        path := save(NCHW, FLAT + "embedding = Conv (map, kernel) z = Gemm <transB = 1> (f, row) y = Sigmoid (z)")
+    )
+    model.graph.output.insert(0, onnx.ValueInfoProto(name="embedding"))
+    onnx.save(model, path)
+    assert surgery.split(OwnBackbone(path).load()).layer.shape == (25, 1)
+
+
+def test_a_last_layer_in_four_bits_is_adopted(save):
+    stem = "c = Conv <strides = [32, 32]> (x, stem) m = GlobalAveragePool (c) f = Flatten (m) "
+    layer = "y = com.microsoft.MatMulNBits <K = 24, N = 3, bits = 4, block_size = 32> (f, packed, bias)"
+    model = onnx.load(path := save(NCHW, stem + layer))
+    packed = np.random.default_rng(0).integers(0, 256, (3, 1, 16), np.uint8)
+    model.graph.initializer.append(numpy_helper.from_array(packed, "packed"))
+    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    onnx.save(model, path)
+    scores, expected = adopted_and_original(path)
+    assert scores == pytest.approx(expected, abs=1e-4)

@@ -34,7 +34,7 @@ class Tap:
         return helper.make_node("Cast", [self.name], [name], to=onnx.TensorProto.FLOAT)
 
 
-class Wiring:
+class GraphIndex:
     """An index of one model's nodes and tensors."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
