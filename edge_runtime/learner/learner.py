@@ -186,6 +186,17 @@ class Learner(Commands):
         with self._state.locked() as journal:
             return whole_framing(journal)
 
+    def camera_view(self) -> str | None:
+        """The view that this spot has had of a Raspberry Pi's ribbon camera, if any."""
+        with self._state.locked() as journal:
+            return journal.settings.get("view", str)
+
+    def set_camera_view(self, view: str) -> None:
+        """Note the ribbon camera's view. This is no step, so no undo takes it back."""
+        if view != self.camera_view():
+            with self._state.changing() as journal:
+                journal.settings.set("view", view)
+
     def backup(self, file: str | os.PathLike[str]) -> int:
         """Write this spot to one file, or all spots if this is the default one. Returns the number of examples."""
         return spot_backup.back_up(self.root, Path(file), self._only_spot)
