@@ -9,12 +9,13 @@ from typing import Protocol
 from edge_runtime.errors import BadInput, NotFound
 from edge_runtime.inputs.cameras import Capture, Frame, Source
 from edge_runtime.inputs.cameras.decoder import FrameDecoder
+from edge_runtime.inputs.cameras.source import TIMEOUT
 from edge_runtime.inputs.pictures import small_jpeg
 
 log = logging.getLogger(__name__)
 
-STALE = 3.0
-"""With no frame dealt with for this many seconds, a decision is withdrawn."""
+STALE = TIMEOUT
+"""With no frame dealt with for this many seconds, a decision is withdrawn, unless its camera is a slow one."""
 
 _PREVIEW = 360, 360
 
@@ -39,18 +40,32 @@ class Camera:
     """A source with its viewers. A slow or dead camera holds up no other."""
 
     def __init__(self, name: str, source: Source) -> None:
-        self.name, self.source, self._capture, self._decoder = name, source, Capture(source), FrameDecoder()
+        self.name, self._capture, self._decoder = name, Capture(source), FrameDecoder()
         self._viewers: tuple[Viewer, ...] = ()
         self._awake, self._stopped = threading.Event(), False
         self._failure, self._lost_at = "no frame yet", 0.0
         self.busy_since: float | None = None
 
     @property
+    def source(self) -> Source:
+        """Where the frames come from. It can be replaced until the capture thread starts."""
+        return self._capture.source
+
+    @source.setter
+    def source(self, source: Source) -> None:
+        self._capture.source = source
+
+    @property
+    def patience(self) -> float:
+        """For how many seconds a frame stands for the scene."""
+        return self._capture.patience.seconds
+
+    @property
     def problem(self) -> str | None:
         """Why no frames come, if none do."""
         if not (newest := self._capture.newest) or newest.at <= self._lost_at:
             return self._failure
-        return "it sends no frames" if time.monotonic() - newest.at > STALE else None
+        return "it sends no frames" if time.monotonic() - newest.at > self.patience else None
 
     def attach(self, viewer: Viewer) -> None:
         """Show the frames to one more viewer. Callers take turns."""

@@ -30,8 +30,10 @@ from edge_runtime.daemon.spot.spot import Spot
 from edge_runtime.daemon.spot_commands import LiveSpots
 from edge_runtime.daemon.station import Shared, Station
 from edge_runtime.daemon.threads import Threads
+from edge_runtime.daemon.views import ViewKeeper
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StateBusy
 from edge_runtime.inputs.cameras import Source, choose_source, choose_source_later
+from edge_runtime.inputs.cameras.choose import is_pi_camera
 from edge_runtime.learner.learner import Learner
 from edge_runtime.results.spots import DEFAULT_SPOT
 from edge_runtime.results.status import SignInLink
@@ -85,7 +87,7 @@ class Daemon:
 
         self._threads, self._panels, self._metrics = Threads(self.stop), Panels(settings), Metrics()
         self._cameras = {name: Camera(name, source) for name, source in self._sources().items()}
-        self._unfinished = set(self._cameras)
+        self._unfinished, self._views = set(self._cameras), self._view_keepers()
         self._sorter = Sorter(self._panels.pulse, self._emit, self._part_added)
         displays = Displays(self._panels.show)
         shared = Shared(self._cameras, self._sorter, displays, self._metrics, self._emit, self._open, self._attach)
@@ -100,6 +102,9 @@ class Daemon:
             station.record_configuration()
         try:
             station.start(strict=startup.check)
+            for name, keeper in self._views.items():
+                camera = keeper.settle()
+                self._cameras[name].source = choose_source(camera.source, camera)
         except BaseException:
             station.close()
             raise
@@ -129,7 +134,7 @@ class Daemon:
                 log.warning("Other commands cannot change the state while this runs: %s", error)
             for camera in self._cameras.values():
                 start(f"inference {camera.name}", camera.infer, camera.stop)
-                start(f"capture {camera.name}", partial(self._capture, camera), camera.stop)
+                start(f"capture {camera.name}", partial(self._capture, camera), camera.stop, 1 + camera.source.closing)
             if not self._cameras:
                 self._emit(events.Ready(spot=self._startup.only or DEFAULT_SPOT))
             process.give_back()
@@ -162,6 +167,14 @@ class Daemon:
         choose = choose_source_later if len(cameras) > 1 and not self._startup.check else choose_source
         return {name: choose(each.source, each) for name, each in cameras.items() if name not in given} | given
 
+    def _view_keepers(self) -> dict[str, ViewKeeper]:
+        cameras = {} if self._startup.check else self._settings.all_cameras
+        return {
+            name: ViewKeeper(each)
+            for name, each in cameras.items()
+            if name in self._cameras and is_pi_camera(self._cameras[name].source.name)
+        }
+
     def _is_taken(self) -> bool:
         """The default spot's lock does not tell, since a daemon runs on without that spot if it is damaged."""
         if channel := Channel.connect(self._root):
@@ -190,6 +203,8 @@ class Daemon:
 
     def _attach(self, spot: Spot, stack: ExitStack) -> None:
         spot.devices += self._panels.all
+        if keeper := self._views.get(spot.settings.camera or ""):
+            keeper.admit(spot.name, spot.learner)
         self._mqtt.attach(spot, stack)
         if spot.name == DEFAULT_SPOT:  # Its undo may bring back a spot, and its restore other spots and another job.
             spot.learner.subscribe(lambda commit: self._follow_spots.set() if commit.has_steps else None)

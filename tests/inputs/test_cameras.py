@@ -1,8 +1,8 @@
-import os
-import sys
+import struct
 import threading
 from contextlib import closing
 from itertools import islice
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from edge_runtime.errors import BadInput
-from edge_runtime.inputs.cameras import CameraOptions, Capture, choose_source
+from edge_runtime.inputs.cameras import CameraOptions, Capture, choose_source, stills, video
 from edge_runtime.inputs.cameras.choose import without_secrets
-from edge_runtime.inputs.cameras.ribbon import JpegSplitter
 from edge_runtime.inputs.cameras.source import SourceLost
+from edge_runtime.inputs.cameras.splitter import JpegSplitter
 from testbed.processes import Running, ask
 from testbed.samples import encoded, photographs
 from testbed.webcam import serving
@@ -68,22 +68,84 @@ def test_jpegs_are_found_however_the_pipe_splits_them(sizes):
     assert found == pictures
 
 
-@pytest.mark.parametrize(("source", "program"), [("picamera:1", "rpicam-vid"), ("jetson:1", "gst-launch-1.0")])
-def test_a_ribbon_camera_that_hangs_is_ended(tmp_path, monkeypatch, source, program):
-    (tmp_path / "frame").write_bytes(JPEG)
-    (tmp_path / program).write_text(
-        f"#!{sys.executable}\nimport os, sys, time\nopen('{tmp_path}/pid', 'w').write(str(os.getpid()))\n"
-        f"sys.stdout.buffer.write(open('{tmp_path}/frame', 'rb').read()); sys.stdout.flush(); time.sleep(60)"
+@pytest.mark.parametrize("codec", ["mjpeg", "libx264"])
+@pytest.mark.parametrize(
+    ("matrix", "turn"),
+    [
+        ((0, 1, -1, 0), Image.Transpose.ROTATE_270),
+        ((0, -1, 1, 0), Image.Transpose.ROTATE_90),
+        ((-1, 0, 0, -1), Image.Transpose.ROTATE_180),
+        ((-1, 0, 0, 1), Image.Transpose.FLIP_LEFT_RIGHT),
+        ((0, 1, 1, 0), Image.Transpose.TRANSPOSE),
+    ],
+)
+def test_a_video_that_is_flagged_as_turned_is_seen_upright(tmp_path, codec, matrix, turn):
+    picture = photographs()[0].resize((96, 64))
+    with av.open(str(path := tmp_path / "clip.mov"), "w") as container:
+        stream = container.add_stream(codec, 30, width=96, height=64, pix_fmt="yuvj420p")
+        for frame in (av.VideoFrame.from_image(picture), av.VideoFrame.from_image(picture), None):
+            container.mux(stream.encode(frame))
+    data, (a, b, c, d) = bytearray(path.read_bytes()), (each << 16 for each in matrix)
+    struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, a, b, 0, c, d)
+    path.write_bytes(data)
+    with frames(path, once=True) as renders:
+        images = [np.asarray(render((96, 96)), float) for render in renders]
+    assert len(images) == 2
+    assert np.abs(images - np.asarray(picture.transpose(turn), float)).mean() < 10
+
+
+def test_a_raw_frame_outlives_the_drivers_buffer_and_a_short_one_is_passed_over(tmp_path, monkeypatch):
+    (tmp_path / "raw").write_bytes(bytes(16 * 16))
+    container = av.open(
+        str(tmp_path / "raw"), format="rawvideo", options={"video_size": "16x16", "pixel_format": "gray"}
     )
-    (tmp_path / program).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr("edge_runtime.inputs.cameras.ribbon.TIMEOUT", 0.1)
-    with frames(source) as renders:
-        assert next(renders)((999, 999)).size == (640, 427)
-        with pytest.raises(SourceLost, match="no frames"):
+
+    def demux(_stream):
+        """As a driver does, it takes each buffer back."""
+        for data in (b"\x40" * 256, b"", b"\x80" * 99, b"\xc0" * 256):
+            packet = av.Packet(len(data))
+            if data:
+                packet.update(data)
+            yield packet
+            if data:
+                packet.update(bytes(len(data)))
+
+    class Device(SimpleNamespace):
+        def __enter__(self):
+            return self
+
+        def __exit__(self, *_):
+            container.close()
+
+    monkeypatch.setattr(video.av, "open", lambda *_, **__: Device(streams=container.streams, demux=demux))
+    with frames("/dev/video99") as renders:
+        renders = list(renders)
+    assert [render((16, 16)).getpixel((0, 0))[0] for render in renders] == [0x40, 0xC0]
+
+
+def test_a_picture_that_is_rewritten_in_place_stands_until_the_next_is_whole(tmp_path, monkeypatch):
+    old, new = (encoded(Image.new("RGB", (9, 9), colour)) for colour in COLOURS[:2])
+    (path := tmp_path / "latest.png").write_bytes(old)
+    monkeypatch.setattr(stills, "TIMEOUT", 600)
+    with frames(path) as renders:
+        first = next(renders)
+        for rewrite in (path.unlink, path.touch, lambda: path.write_bytes(new[:45])):
+            rewrite()
+            assert next(renders) is first
+        path.write_bytes(new)
+        assert next(renders)((1, 1)).getpixel((0, 0)) == COLOURS[1]
+        monkeypatch.setattr(stills, "TIMEOUT", 0)
+        path.write_bytes(new[:45])
+        with pytest.raises(SourceLost, match=r"latest\.png"):
             next(renders)
-    with pytest.raises(ProcessLookupError):
-        os.kill(int((tmp_path / "pid").read_text()), 0)
+
+
+def test_a_start_in_the_middle_of_a_rewrite_waits_for_it(tmp_path, monkeypatch):
+    (path := tmp_path / "latest.jpg").touch()
+    monkeypatch.setattr(stills, "_SETTLING", 600)
+    monkeypatch.setattr(stills.time, "sleep", lambda _: path.write_bytes(JPEG))
+    with frames(path) as renders:
+        assert next(renders)((999, 999)).size == (640, 427)
 
 
 @pytest.mark.parametrize(

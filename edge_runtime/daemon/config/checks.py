@@ -1,5 +1,6 @@
 """Refuses settings that are well formed and still cannot work."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,12 +8,15 @@ from itertools import combinations
 
 from edge_runtime.daemon.config.settings import UNDO, PartsMode, Settings, SpotSettings
 from edge_runtime.errors import BadInput
+from edge_runtime.inputs.cameras.choose import is_encrypted, is_pi_camera
 from edge_runtime.limits import MAX_CAMERAS, MAX_SPOTS
 from edge_runtime.results.spots import DEFAULT_SPOT
 from edge_runtime.results.words import nearest
 
 # The time that a decision needs, at the very least, between the picture and its output.
 _LEAST_LEAD = 0.1
+
+_VIEW = re.compile(r"full|[1-9]\d{1,3}x[1-9]\d{1,3}@[1-9]\d{0,2}", re.ASCII)
 
 
 def check(settings: Settings) -> None:
@@ -62,6 +66,12 @@ def _check_cameras(settings: Settings) -> None:
     for name, each in cameras.items():
         if not each.source:
             raise BadInput(f"The camera '{name}' has no source. Add one under [cameras.{name}].")
+        if each.certificate and not is_encrypted(each.source):
+            raise BadInput(f"The camera '{name}' has a certificate, but is not encrypted. Use https:// or rtsps://.")
+        if each.view is not None and not _VIEW.fullmatch(each.view):
+            raise BadInput(f"A camera's view is full, or a size and rate such as 1280x720@30, not '{each.view}'.")
+        if each.view and not is_pi_camera(each.source):
+            raise BadInput(f"The camera '{name}' has a view, which only picamera has. Leave it out, or set a region.")
     for name, spot in settings.spots.items():
         if spot.camera is None and len(cameras) > 1:
             raise BadInput(f"The spot '{name}' needs a camera: one of {', '.join(cameras)}.")

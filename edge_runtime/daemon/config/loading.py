@@ -85,6 +85,9 @@ def _read(path: Path) -> dict[str, Any]:
                 table[key] = str(path.parent / Path(value).expanduser())
         if type(table.get("source")) is int:
             table["source"] = str(table["source"])
+    for camera in (tree.get("camera"), *_tables(tree, "cameras")):
+        if isinstance(camera, dict) and isinstance(value := camera.get("certificate"), str):
+            camera["certificate"] = str(path.parent / Path(value).expanduser())
     if isinstance(tree.get("mqtt"), str):  # As the flag spells it.
         tree["mqtt"] = {"url": tree["mqtt"]}
     for key, value in tree["mqtt"].items() if isinstance(tree.get("mqtt"), dict) else ():

@@ -54,6 +54,8 @@ class CurrentDecision:
         """The spot belongs to a job that is not chosen, so it shows nothing and switches nothing."""
         self.visits: deque[events.Visit] = deque(maxlen=_VISITS)
         """The latest visits that have ended, for MQTT to take."""
+        self.patience = STALE
+        """For how many seconds a frame stands for the scene."""
         self.available = False
         self.problem: str | None = None
         self._update(now)
@@ -72,7 +74,7 @@ class CurrentDecision:
     def present(self, showing: Showing | None, frame_at: float, now: float) -> None:
         """Note that a frame from `frame_at` was dealt with. `showing` is None if that changed nothing."""
         with self._lock:
-            if now - frame_at > STALE or frame_at <= self._lost_at:
+            if now - frame_at > self.patience or frame_at <= self._lost_at:
                 return
             self._fresh_at, showing = frame_at, None if self.is_idle else showing
             if showing:
@@ -130,7 +132,7 @@ class CurrentDecision:
     def check(self, reason: str, now: float) -> None:
         """Become unavailable, for this reason, if frames have stopped."""
         with self._lock:
-            if not self.problem and now - self._fresh_at > STALE:
+            if not self.problem and now - self._fresh_at > self.patience:
                 self._lose(reason, now)
 
     def seen_at(self, at: float) -> tuple[Subject, Prediction]:

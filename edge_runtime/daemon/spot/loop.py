@@ -44,6 +44,7 @@ class SpotLoop:
 
     def take(self, frames: Sequence[Frame], decoder: FrameDecoder) -> None:
         """Decide on the frames since the last call."""
+        self._current.patience = self._camera.patience
         try:
             self._step(frames, decoder)
             self._problem = _NO_FRAMES
@@ -51,6 +52,11 @@ class SpotLoop:
             self._problem = f"its frames cannot be used ({error})"
         except EdgeRuntimeError as error:
             self._problem = str(error)
+        except Exception as error:  # No picture may end the thread, which the camera's other spots need too.
+            if self._problem != (problem := f"its frames cannot be used ({error!r})"):
+                log.exception("%sA frame could not be judged.", self._spot.prefix)
+            self._problem = problem
+            self.lose(f"{self._camera.source.name}: {problem}")  # The decider is in doubt, and is now replaced.
 
     def tidy(self) -> None:
         """Hold the recent frames within their memory."""
@@ -63,6 +69,8 @@ class SpotLoop:
     def supervise(self, now: float) -> None:
         """From another thread: withdraw the decision if frames have stopped, or this thread is stuck."""
         is_stuck = now - (self._camera.busy_since or now) > STALE / 2
+        # A slow camera excuses no slow inference.
+        self._current.patience = STALE if now - (self._camera.busy_since or now) > STALE else self._camera.patience
         self._current.check("inference is stuck" if is_stuck else f"{self._camera.source.name}: {self._problem}", now)
 
     def why_silent(self) -> Miss:

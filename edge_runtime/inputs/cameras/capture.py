@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 
+from edge_runtime.errors import BadInput
+from edge_runtime.inputs.cameras.patience import Patience
 from edge_runtime.inputs.cameras.source import Frame, Source, SourceLost
 
 _RETRY = 0.5
@@ -17,6 +19,7 @@ class Capture:
     def __init__(self, source: Source, backlog: int = 1) -> None:
         self.source, self.backlog = source, backlog
         self.newest: Frame | None = None
+        self.patience = Patience(source.patience)
         self._frames: deque[Frame] = deque()
         self._lock = threading.Lock()
         self._stopped = threading.Event()
@@ -28,6 +31,7 @@ class Capture:
                 with closing(self.source.open(self._stopped)) as renders:
                     for render in renders:
                         self.newest = Frame(time.monotonic(), render)
+                        self.patience.note(self.newest.at)
                         with self._lock:
                             self._frames.append(self.newest)
                             while len(self._frames) > self.backlog:
@@ -38,9 +42,14 @@ class Capture:
                 if self.source.finite or self._stopped.is_set():
                     return
                 raise SourceLost("the stream ended")
-            except SourceLost as error:
-                lost(f"{self.source.name}: {error}")
-                self._stopped.wait(_RETRY)
+            except (SourceLost, BadInput) as error:
+                reason = str(error).rstrip(".")
+            except Exception as error:  # noqa: BLE001  Nothing that a camera sends may end the daemon.
+                # Only the type is shown, since a library's message may quote the password.
+                reason = f"it cannot be read ({type(error).__name__})"
+            self.patience.interrupt()
+            lost(f"{self.source.name}: {reason}")
+            self._stopped.wait(_RETRY)
 
     def take(self) -> list[Frame]:
         """The frames since the last call, oldest first."""

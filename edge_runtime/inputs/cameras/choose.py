@@ -5,6 +5,7 @@ import threading
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from edge_runtime.errors import BadInput
 from edge_runtime.inputs.cameras import ribbon, stills
@@ -22,8 +23,8 @@ def choose_source(text: str, options: CameraOptions) -> Source:
     A camera need not be there yet. A file must, since a missing one is most likely mistyped.
     """
     if match := _RIBBON.fullmatch(text):
-        command = ribbon.pi_command if match[1].lower() == "picamera" else ribbon.jetson_command
-        return Source(text, partial(ribbon.frames, command(int(match[2] or 0), options)))
+        frames = partial(ribbon.pi if is_pi_camera(text) else ribbon.jetson, int(match[2] or 0), options)
+        return Source(text, frames, patience=options.patience, closing=ribbon.CLOSING)
     path = Path(f"/dev/video{text}" if text.isdecimal() else text)
     if not is_path(text) or (path.parts[:2] == ("/", "dev") and path.parts[2:3] != ("shm",)):
         return _live(text, path, options)
@@ -37,13 +38,13 @@ def choose_source(text: str, options: CameraOptions) -> Source:
             raise BadInput(f"There are no pictures in {path}.")
         return Source(text, partial(stills.slideshow, paths, options), options.once)
     if path.suffix.lower() in SUFFIXES:
-        stills.load(path)
+        stills.load_settled(path)
         return Source(text, partial(stills.still, path, options), options.once)
     _need_pyav()
     from edge_runtime.inputs.cameras import video
 
     video.check_file(path)
-    return Source(text, partial(video.file, path, options), options.once)
+    return Source(text, partial(video.file, path, options), options.once, options.patience)
 
 
 def choose_source_later(text: str, options: CameraOptions) -> Source:
@@ -61,12 +62,22 @@ def choose_source_later(text: str, options: CameraOptions) -> Source:
     except BadInput:
         if not is_path(text) or options.once:
             raise
-        return Source(text, frames)
+        return Source(text, frames, patience=options.patience)
 
 
 def is_path(text: str) -> bool:
     """Whether a source is a path, and not a URL, a ribbon camera or a camera's number."""
     return not (_URL.fullmatch(text) or _RIBBON.fullmatch(text) or text.isdecimal())
+
+
+def is_pi_camera(text: str) -> bool:
+    """Whether a source is a Raspberry Pi's ribbon camera."""
+    return bool(_RIBBON.fullmatch(text)) and text.lower().startswith("picamera")
+
+
+def is_encrypted(text: str) -> bool:
+    """Whether a source is reached through TLS."""
+    return text.lower().startswith(("https://", "rtsps://"))
 
 
 def without_secrets(text: str) -> str:
@@ -87,15 +98,35 @@ def without_secrets(text: str) -> str:
 
 def _live(text: str, device: Path, options: CameraOptions) -> Source:
     _need_pyav()
-    from edge_runtime.inputs.cameras import video
+    from edge_runtime.inputs.cameras import tls, video
 
     if not (match := _URL.fullmatch(text)):
-        return Source(str(device), partial(video.device, device, options))
-    if match[1].lower() not in _SCHEMES:
+        return Source(str(device), partial(video.device, device, options), patience=options.patience)
+    if (scheme := match[1].lower()) not in _SCHEMES:
         raise BadInput(f"A source's address starts with {', '.join(_SCHEMES)}, not with {match[1]}.")
-    return Source(without_secrets(text), partial(video.stream, f"{match[1].lower()}://{match[2]}"))
+    _check_address(address := f"{scheme}://{match[2]}")
+    if options.certificate:
+        tls.Trust(options.certificate)  # A mistyped file is refused at the start.
+    if scheme.startswith("rtsp"):
+        return Source(without_secrets(text), partial(video.stream, address, options), patience=options.patience)
+    from edge_runtime.inputs.cameras import web
+
+    return Source(without_secrets(text), partial(web.camera, address, options), patience=options.patience)
+
+
+def _check_address(address: str) -> None:
+    try:
+        url = urlsplit(address)
+        if not url.hostname or url.port == 0:
+            raise ValueError
+    except ValueError:  # The text is not repeated, since it may hold a password.
+        raise BadInput(
+            "The camera's address has no valid host and port. In a password, write @ / # ? as %40 %2F %23 %3F."
+        ) from None
 
 
 def _need_pyav() -> None:
-    if not find_spec("av"):
-        raise BadInput("Cameras, streams and video files need PyAV. In the clone, run `pip install '.[camera]'`.")
+    if not (find_spec("av") and find_spec("httpx")):
+        raise BadInput(
+            "Cameras, streams and video files need PyAV and httpx. In the clone, run `pip install '.[camera]'`."
+        )

@@ -3,8 +3,8 @@
 import io
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Annotated
@@ -12,11 +12,15 @@ from typing import Annotated
 import msgspec
 from PIL import Image
 
+from edge_runtime.errors import BadInput
 from edge_runtime.inputs.originals import FULL_SIZE, frame_jpeg
 from edge_runtime.inputs.pictures import decode
 
-# A source that is silent for this long is closed and opened again.
+# A fast source that is silent for this long has failed.
 TIMEOUT = 3.0
+
+# A network camera may be slow, so its connection is kept through this much silence.
+LONGEST_SILENCE = 12.0
 
 # Opening may include waiting for a stream's first key frame.
 OPEN_TIMEOUT = 10.0
@@ -37,6 +41,17 @@ class CameraOptions(msgspec.Struct, frozen=True):
     """How long each picture of a folder is shown."""
     once: bool = False
     """Stop at the end of a folder or video file, instead of starting again."""
+    patience: Annotated[float, msgspec.Meta(ge=TIMEOUT, le=86400)] | None = None
+    """The seconds with no frame after which the camera is unavailable. None fits them to its rate."""
+    certificate: str | None = None
+    """A PEM file with the one certificate that an https:// or rtsps:// camera may show."""
+    view: str | None = None
+    """What a Raspberry Pi's ribbon camera shows: `full`, or a size and rate such as `1280x720@30`."""
+
+    @property
+    def silence(self) -> float:
+        """The seconds with no frame after which a network connection is given up."""
+        return max(LONGEST_SILENCE, self.patience or 0)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,7 +65,8 @@ class Frame:
 
     def jpeg(self) -> bytes:
         """The whole frame at its full resolution, as an example keeps it."""
-        return self.render.jpeg() if isinstance(self.render, EncodedFrame) else frame_jpeg(self.render(FULL_SIZE))
+        with decoding():
+            return self.render.jpeg() if isinstance(self.render, EncodedFrame) else frame_jpeg(self.render(FULL_SIZE))
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +79,25 @@ class Source:
     """Yields frames as they come, until the event is set. It raises `SourceLost` rather than hang."""
     finite: bool = False
     """Whether running out of frames is the end, rather than a fault."""
+    patience: float | None = None
+    """As in `CameraOptions`."""
+    closing: float = 0.0
+    """The seconds that it may need to let go of its device."""
 
 
 class SourceLost(Exception):
     """A source has failed or stopped sending frames. The message is safe to show."""
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turn whatever a decoder raises at a frame into BadInput, which every thread survives."""
+    try:
+        yield
+    except BadInput:
+        raise
+    except Exception as error:  # Decoders raise almost any type at damaged data.
+        raise BadInput(f"The picture is damaged: {error!r}.") from error
 
 
 class Scalable(ABC):
@@ -92,6 +123,7 @@ class EncodedFrame(Scalable):
         """The factor by which it reduces for this size: 2, 4 or 8 for a JPEG that is large enough, and otherwise 1."""
         return next(factor for factor in (8, 4, 2, 1) if factor == 1 or self._shorter_side // max(least) >= factor)
 
+    @decoding()
     def __call__(self, least: tuple[int, int]) -> Image.Image:
         """Decode the frame as RGB, reduced as far as `least` allows."""
         if self._decoded is None:
@@ -102,6 +134,6 @@ class EncodedFrame(Scalable):
 
     @cached_property
     def _shorter_side(self) -> int:
-        with suppress(OSError, ValueError, Image.DecompressionBombError):  # Decoding says what is wrong with it.
+        with suppress(BadInput), decoding():  # Decoding says what is wrong with it.
             return min(Image.open(io.BytesIO(self._data), formats=["JPEG"]).size)
         return 0

@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge_runtime.errors import BadInput
-from edge_runtime.inputs.cameras.source import CameraOptions, EncodedFrame, Render, Renders, SourceLost
+from edge_runtime.inputs.cameras.source import TIMEOUT, CameraOptions, EncodedFrame, Render, Renders, SourceLost
 from edge_runtime.inputs.pictures import read_file
 
 log = logging.getLogger(__name__)
 
 _INTERVAL = 0.1
+
+# A file that has changed within this many seconds may still be being written.
+_SETTLING = 1.0
 
 
 def load(path: Path) -> Render:
@@ -26,17 +29,35 @@ def load(path: Path) -> Render:
     return render
 
 
+def load_settled(path: Path) -> Render:
+    """As `load`, but wait for a file that is being written just now."""
+    deadline = time.monotonic() + TIMEOUT
+    while True:
+        try:
+            return load(path)
+        except BadInput:
+            is_changing = path.exists() and abs(time.time() - path.stat().st_mtime) < _SETTLING
+            if not is_changing or time.monotonic() > deadline:
+                raise
+        time.sleep(_INTERVAL)
+
+
 def still(path: Path, options: CameraOptions, stopped: threading.Event) -> Renders:
-    """Yield one picture, read again whenever its file changes."""
+    """Yield one picture, read again whenever its file changes.
+
+    A file that is rewritten in place is missing or incomplete for a moment. The picture before stands meanwhile.
+    """
     end = time.monotonic() + (options.picture_seconds if options.once else math.inf)
-    version = None
+    version, whole_at = None, -math.inf
     while time.monotonic() < end:
         try:
             status = path.stat()
-            if version != (version := (status.st_ino, status.st_mtime_ns, status.st_size)):
-                render = load(path)
+            if version != (found := (status.st_ino, status.st_mtime_ns, status.st_size)):
+                render, version = load(path), found
+            whole_at = time.monotonic()
         except (OSError, BadInput) as error:
-            raise SourceLost(getattr(error, "strerror", error)) from error
+            if time.monotonic() - whole_at > (options.patience or TIMEOUT):
+                raise SourceLost(getattr(error, "strerror", error)) from error
         yield render
         stopped.wait(_INTERVAL)
 
