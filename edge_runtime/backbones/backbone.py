@@ -58,7 +58,8 @@ class Backbone:
         engines: Path | None = None,
     ) -> None:
         self.graph, self.preprocessing = graph, preprocessing
-        self.session = runtime.open_session(graph, threads or default_threads(), provider, engines)
+        trial = preprocessing.tensor(self.blank().pixels)
+        self.session = runtime.open_session(graph, threads or default_threads(), provider, engines, trial)
         self.provider = runtime.provider_of(self.session)
         self._input = self.session.get_inputs()[0].name
         first, *others = (each.name for each in self.session.get_outputs())
