@@ -1,17 +1,28 @@
 // Buttons, lights, a part sensor and timed outputs for edge-runtime. docs/serial.md has the protocol.
 // It uses only the standard Arduino API. Edit the pins below to suit your board.
 
-// Buttons and the sensor pull their pin to ground. Light N belongs to button N.
-const uint8_t BUTTON_PINS[] = {2, 3, 4, 5};
-const uint8_t LIGHT_PINS[] = {6, 7, 8, 9};
-const uint8_t TRIGGER_PIN = 10;
-
 struct Output {
   uint8_t pin;
   uint8_t onLevel;  // LOW for a relay board that switches on when pulled down
   bool onWhenSafe;  // What it does while no host is heard. True holds a reject gate open.
 };
+
+// Buttons and the sensor pull their pin to ground. Light N belongs to button N.
+#if defined(CONFIG_IDF_TARGET_ESP32)
+// On the classic ESP32, 6 to 11 are the flash bus, and 0, 2, 5, 12 and 15 choose how it boots.
+const uint8_t BUTTON_PINS[] = {32, 33, 25, 26};
+const uint8_t LIGHT_PINS[] = {4, 13, 18, 19};
+const uint8_t TRIGGER_PIN = 27;
+const Output OUTPUTS[] = {{22, HIGH, false}, {23, HIGH, false}};
+#else
+#if defined(ESP8266) || (defined(ESP32) && !defined(CONFIG_IDF_TARGET_ESP32S2) && !defined(CONFIG_IDF_TARGET_ESP32S3))
+#error "Some of the pins below may belong to this chip's flash or USB. Choose free ones, and delete this line."
+#endif
+const uint8_t BUTTON_PINS[] = {2, 3, 4, 5};
+const uint8_t LIGHT_PINS[] = {6, 7, 8, 9};
+const uint8_t TRIGGER_PIN = 10;
 const Output OUTPUTS[] = {{11, HIGH, false}, {12, HIGH, false}};
+#endif
 
 // All times are milliseconds.
 const uint8_t BUTTON_DEBOUNCE = 20, TRIGGER_DEBOUNCE = 2;
@@ -73,13 +84,21 @@ uint16_t checksum(const char *text, uint8_t length) {
   return crc;
 }
 
+// Cores that cannot tell, such as the Uno R4 WiFi's and mbed's, always say 0. There a line is sent regardless.
+bool hasRoom(uint8_t length) {
+  static bool coreTells;
+  int room = Serial.availableForWrite();
+  if (room > 0) coreTells = true;
+  return !coreTells || room >= length;
+}
+
 // False if the line would have to wait, which would hold up the pulses. Everything is sent again.
 bool send(const char *word, const uint32_t *numbers, uint8_t count) {
   char line[LINE_SIZE];
   uint8_t length = sprintf(line, "$%s", word);
   for (uint8_t i = 0; i < count; i++) length += sprintf(line + length, " %lu", (unsigned long)numbers[i]);
   length += sprintf(line + length, "*%04X\n", (unsigned)checksum(line + 1, length - 1));
-  if (Serial.availableForWrite() < length) return false;
+  if (!hasRoom(length)) return false;
   Serial.write((const uint8_t *)line, length);
   return true;
 }
@@ -205,6 +224,10 @@ void receive() {
   }
 }
 
+void drive(const Output &output, bool active) {
+  digitalWrite(output.pin, active == (output.onLevel == HIGH) ? HIGH : LOW);
+}
+
 void driveOutputs() {
   uint32_t on = heldOutputs;
   for (uint8_t i = 0; i < PULSE_SLOTS; i++) {
@@ -214,10 +237,7 @@ void driveOutputs() {
     if (elapsed >= (uint32_t)pulse.delay + pulse.length) pulse.output = 0;
     else if (elapsed >= pulse.delay) on |= 1UL << (pulse.output - 1);
   }
-  for (uint8_t i = 0; i < OUTPUT_COUNT; i++) {
-    bool active = hostAlive ? on >> i & 1 : OUTPUTS[i].onWhenSafe;
-    digitalWrite(OUTPUTS[i].pin, active == (OUTPUTS[i].onLevel == HIGH) ? HIGH : LOW);
-  }
+  for (uint8_t i = 0; i < OUTPUT_COUNT; i++) drive(OUTPUTS[i], hostAlive ? on >> i & 1 : OUTPUTS[i].onWhenSafe);
 }
 
 void driveLights() {
@@ -237,9 +257,16 @@ void startContact(Contact &contact, uint8_t pin) {
   contact.down = contact.reading = digitalRead(pin) == LOW;
 }
 
+// An AVR keeps a level that is written before the pin is an output. The Uno R4 and mbed start it low, so the
+// level is written again within microseconds, which is too soon for a relay to move.
+void startOutput(const Output &output) {
+  drive(output, output.onWhenSafe);
+  pinMode(output.pin, OUTPUT);
+  drive(output, output.onWhenSafe);
+}
+
 void setup() {
-  driveOutputs();  // Before they become outputs, so that no relay clicks.
-  for (uint8_t i = 0; i < OUTPUT_COUNT; i++) pinMode(OUTPUTS[i].pin, OUTPUT);
+  for (uint8_t i = 0; i < OUTPUT_COUNT; i++) startOutput(OUTPUTS[i]);
   for (uint8_t i = 0; i < LIGHT_COUNT; i++) pinMode(LIGHT_PINS[i], OUTPUT);
   for (uint8_t i = 0; i < BUTTON_COUNT; i++) startContact(buttons[i], BUTTON_PINS[i]);
   startContact(trigger, TRIGGER_PIN);
