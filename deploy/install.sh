@@ -10,7 +10,7 @@
 set -euo pipefail
 umask 022
 
-name=edge-runtime
+name=edge-runtime python=/usr/bin/python3
 clone=$(dirname "$(dirname "$(realpath "$0")")")
 home=/opt/$name cache=/var/cache/$name state=/var/lib/$name config=/etc/$name/config.toml
 new_config='' gpu_wheel='' models='' pip_options=(--quiet --disable-pip-version-check --no-cache-dir)
@@ -40,9 +40,9 @@ check_machine() {
         fail "This operating system is 32-bit, and ONNX Runtime needs a 64-bit one. Install Raspberry Pi OS (64-bit)."
     ((EUID == 0)) || fail "Run this with sudo."
     [[ -d /run/systemd/system ]] || fail "This machine does not run systemd. Use 'edge-runtime run' by itself."
-    /usr/bin/python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
+    $python -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
         fail "Python 3.10 or later is needed, as in Debian 12 or JetPack 6."
-    if ! /usr/bin/python3 -c 'import ensurepip' 2>/dev/null; then
+    if ! $python -c 'import ensurepip' 2>/dev/null; then
         apt-get update -qq
         apt-get install -y -qq python3-venv
     fi
@@ -63,19 +63,22 @@ add_user() {
 
 install_package() {
     say "Installing the package"
-    /usr/bin/python3 -m venv "$release"
+    $python -m venv "$release"
     # Built from a copy, so that no files of root's are left in the clone.
     cp -a "$clone"/{pyproject.toml,README.md,edge_runtime,firmware_bridge,models} "$scratch"
-    "$release/bin/pip" install "${pip_options[@]}" "${scratch}[all]"
     if [[ $gpu_wheel ]]; then
         mkdir "$release/gpu" && cp "$gpu_wheel" "$release/gpu"
     elif [[ -d $home/current/gpu ]]; then
         cp -r $home/current/gpu "$release"
     fi
     if [[ -d $release/gpu ]]; then
-        # The two builds share their files. JetPack's is made for NumPy 1.
+        # JetPack's build is made for NumPy 1. pip fits the other packages to that only if it knows from the start.
+        "$release/bin/pip" install "${pip_options[@]}" "${scratch}[all]" 'numpy<2'
+        # The two builds share their files.
         "$release/bin/pip" uninstall --quiet --yes onnxruntime
         "$release/bin/pip" install "${pip_options[@]}" "$release"/gpu/*.whl 'numpy<2'
+    else
+        "$release/bin/pip" install "${pip_options[@]}" "${scratch}[all]"
     fi
 }
 
@@ -112,6 +115,9 @@ switch_over() {
     printf '#!/bin/sh\nexport EDGE_RUNTIME_MODELS="${EDGE_RUNTIME_MODELS:-%s}"\nexec %s "$@"\n' \
         $cache/models $home/current/bin/$name | install -m 755 /dev/stdin /usr/local/bin/$name
     install -m 644 "$clone/deploy/$name.service" /etc/systemd/system
+    if systemctl cat nvargus-daemon.service &>/dev/null; then
+        install -D -m 644 "$clone/deploy/argus.conf" /etc/systemd/system/$name.service.d/argus.conf
+    fi
     systemctl daemon-reload
     systemctl --quiet enable $name
     systemctl restart $name || fail "The service did not start. See: journalctl -u $name"

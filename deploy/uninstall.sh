@@ -8,7 +8,7 @@ name=edge-runtime
 
 if [[ -f /etc/systemd/system/$name.service ]]; then systemctl --quiet disable --now $name; fi
 rm -rf /etc/systemd/system/$name.service /etc/udev/rules.d/60-$name.rules /usr/local/bin/$name \
-    /opt/${name:?} /var/cache/${name:?}
+    /etc/systemd/system/$name.service.d/argus.conf /opt/${name:?} /var/cache/${name:?}
 systemctl daemon-reload
 
 if (($#)); then

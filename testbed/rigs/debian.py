@@ -1,6 +1,7 @@
 """Debian packages and root file systems for the rigs."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -20,6 +21,17 @@ def install(*packages):
         call("apt-get", "update", "-qq")
         quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
         call("apt-get", "install", "-y", "-qq", "--no-install-recommends", *packages, env=quiet)
+
+
+def conda_program(name, package):
+    """A program that Debian lacks: from the PATH, or else from conda-forge."""
+    if found := shutil.which(name, path=CACHE / name / "bin"):
+        return found
+    if (found := shutil.which(name)) and subprocess.run([found, "--version"], capture_output=True).returncode == 0:
+        return found
+    assert shutil.which("micromamba"), f"Put {name} on the PATH, or micromamba, which gets it from conda-forge."
+    call("micromamba", "create", "-qy", "-p", CACHE / name, "-c", "conda-forge", package)
+    return str(CACHE / name / "bin" / name)
 
 
 def bootstrap(root, packages, *options):
