@@ -96,6 +96,10 @@ def doctor(
     wiring: Annotated[
         bool | None, typer.Option(help="Walk through each button, light and output. Default: in a terminal.")
     ] = None,
+    report_file: Annotated[
+        Path | None,
+        typer.Option("--report", metavar="FILE", help="Also write a file for a bug report, with no secrets."),
+    ] = None,
     models: options.Models = None,
     *,
     target: Target,
@@ -103,6 +107,7 @@ def doctor(
     """Check each part and its wiring, and say how to fix it."""
     from edge_runtime import doctor as checks
     from edge_runtime.daemon.config.loading import SERVICE_CONFIG
+    from edge_runtime.files import save_file
 
     if not (config or source or serial or gpio) and SERVICE_CONFIG.parent.is_dir():
         config = SERVICE_CONFIG
@@ -111,12 +116,14 @@ def doctor(
     )
     walk = sys.stdin.isatty() and not target.as_json if wiring is None else wiring
     person = checks.Person(complain, lambda question: typer.confirm(question, err=True)) if walk else None
-    failed = False
+    findings = []
     for finding in checks.examine(settings, person, target.spot):
-        mark = {True: "ok", False: "FAILED", None: "skipped"}[finding.ok]
-        target.report(f"{mark:8} {finding.check}: {finding.detail}", finding)
-        failed |= finding.ok is False
-    raise typer.Exit(1 if failed else 0)
+        target.report(str(finding), finding)
+        findings.append(finding)
+    if report_file:
+        save_file(report_file, checks.write_up(settings, findings).encode(errors="replace"))
+        complain(f"Wrote {report_file}. It has no passwords, addresses or pictures, and was sent nowhere.")
+    raise typer.Exit(1 if any(each.ok is False for each in findings) else 0)
 
 
 def demo(

@@ -2,5 +2,6 @@
 
 from edge_runtime.doctor.checks import examine
 from edge_runtime.doctor.finding import Finding, Person
+from edge_runtime.doctor.report import write_up
 
-__all__ = ["Finding", "Person", "examine"]
+__all__ = ["Finding", "Person", "examine", "write_up"]

@@ -6,12 +6,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from edge_runtime.daemon.adapters.socket.channel import Channel
 from edge_runtime.daemon.adapters.socket.client import remote, remote_learner
@@ -22,14 +22,15 @@ from edge_runtime.doctor.finding import Finding, Person
 from edge_runtime.doctor.wiring import examine_panels
 from edge_runtime.errors import BadInput, EdgeRuntimeError, StateDamaged, StorageError
 from edge_runtime.inputs.cameras import choose_source
-from edge_runtime.inputs.cameras.source import SourceLost
+from edge_runtime.inputs.cameras.source import Render, SourceLost
 from edge_runtime.learner.commands import Commands
 from edge_runtime.learner.learner import Learner
 from edge_runtime.results.spots import DEFAULT_SPOT
 from edge_runtime.store.folder import command_for, locate, storage_problem
 from edge_runtime.store.spots import SpotList
 
-_FRAMES = 15
+# A camera is watched for so many frames, or a slow one for so many seconds.
+_FRAMES, _SECONDS = 15, 3.0
 
 
 def examine(settings: Settings, person: Person | None, spot: str | None = None) -> Iterator[Finding]:
@@ -131,16 +132,28 @@ def _model(learner: Learner) -> str:
 
 
 def _camera(camera: CameraSettings) -> str:
-    source = choose_source(camera.source, camera)
+    source, frames = choose_source(camera.source, camera), list[tuple[float, Render]]()
     try:
         with closing(source.open(threading.Event())) as renders:
-            frames = [(time.monotonic(), render) for render in islice(renders, _FRAMES)]
+            for render in renders:
+                frames.append((time.monotonic(), render))
+                if len(frames) == _FRAMES or frames[-1][0] - frames[0][0] > _SECONDS:
+                    break
     except SourceLost as error:
-        raise BadInput(f"{source.name}: {error}. Check its cable, address and password.") from error
+        advice = "" if ". " in str(error) else " Check its cable, address and password."
+        raise BadInput(f"{source.name}: {error}.{advice}") from error
     if not frames:
         raise BadInput(f"{source.name} sends no frames.")
-    image = frames[-1][1]((8192, 8192))
+    image = _newest_whole([render for _, render in frames])
     if np.percentile(np.asarray(image.convert("L")), 99) < 16:
         raise BadInput(f"{source.name} shows only black. Take off the lens cap, or add light.")
     rate = (len(frames) - 1) / max(frames[-1][0] - frames[0][0], 1e-3)
-    return f"{source.name} gives {image.width} × {image.height} at about {rate:.0f} frames a second"
+    return f"{source.name} gives {image.width} × {image.height} at about {rate:.{int(rate < 1)}f} frames a second"
+
+
+def _newest_whole(renders: list[Render]) -> Image.Image:
+    """A frame that is cut short now and then is no fault of the camera."""
+    for render in reversed(renders[1:]):
+        with suppress(BadInput):
+            return render((8192, 8192))
+    return renders[0]((8192, 8192))

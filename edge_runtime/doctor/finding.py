@@ -13,6 +13,10 @@ class Finding:
     """None if it was skipped."""
     detail: str
 
+    def __str__(self) -> str:
+        mark = {True: "ok", False: "FAILED", None: "skipped"}[self.ok]
+        return f"{mark:8} {self.check}: {self.detail}"
+
 
 @dataclass(frozen=True, slots=True)
 class Person:
