@@ -13,18 +13,44 @@ pytestmark = pytest.mark.device
 
 SLOW = 600
 INSTALL = "/mnt/clone/deploy/install.sh --wheels /mnt/wheels --models /mnt/models"
-CAMERA = "modprobe vivid node_types=1 num_inputs=1 input_types=0"
+
+# Sets one of vivid's own controls, with VIDIOC_S_CTRL.
+CONTROL = (
+    "python3 -c 'import fcntl, struct; "
+    'fcntl.ioctl(open("/dev/video0"), 0xC008561C, struct.pack("Ii", 0xF0F000 + {}, {}))\''
+)
+NO_CLOCK, SPOIL_A_FRAME = CONTROL.format(1, 2), CONTROL.format(66, 0)
+
+# It has raw formats only. Without its clock in the picture, the scene stands still.
+CAMERA = f"modprobe vivid node_types=1 num_inputs=1 input_types=0; udevadm settle; {NO_CLOCK}"
+
+# Listens where a Jetson's Argus does, and gives its argument to each client.
+ARGUS = """
+import os, socket, sys
+os.umask(0)
+server = socket.create_server("/tmp/argus_socket", family=socket.AF_UNIX)
+while True:
+    server.accept()[0].sendall(sys.argv[1].encode())
+"""
+
+# Stands in for GStreamer, and ends with what Argus has said.
+GSTREAMER = """#!/usr/bin/python3
+import socket, sys
+client = socket.socket(socket.AF_UNIX)
+client.connect("/tmp/argus_socket")
+sys.exit(client.recv(99).decode())
+"""
 
 # Makes the network hang for as long as a file exists.
 HANG = """
 import os, time
 from edge_runtime.backbones.backbone import Backbone
-features = Backbone.features
+look = Backbone.look
 def hanging(*arguments):
     while os.path.exists("/run/hang"):
         time.sleep(1)
-    return features(*arguments)
-Backbone.features = hanging
+    return look(*arguments)
+Backbone.look = hanging
 """
 
 
@@ -33,6 +59,7 @@ def guest(tmp_path_factory):
     guest = Guest(tmp_path_factory.mktemp("guest"))
     try:
         guest.boot()
+        guest.run("printf '[Service]\\nExecStart=true' >/etc/systemd/system/nvargus-daemon.service")  # As on a Jetson
         guest.run(f"useradd --create-home pi; SUDO_USER=pi {INSTALL}")
         yield guest
     finally:
@@ -82,6 +109,36 @@ def test_a_boot_after_a_power_cut_remembers(guest):
     guest.run(CAMERA)
     eventually(lambda: guest.is_high(6) and not guest.is_high(5), SLOW)
     assert status(guest)["classes"] == {"second": 1}
+
+
+def test_a_raw_camera_that_spoils_a_frame_or_is_unplugged_crashes_nothing(guest):
+    def problem():
+        return status(guest)["daemon"]["devices"]["/dev/video0"]
+
+    guest.run(f"{CAMERA}; systemctl stop edge-runtime")
+    assert "/dev/video0 gives 1280 × 720" in guest.attempt("edge-runtime doctor --source /dev/video0")[1]
+    restart(guest)
+    process = guest.run("systemctl show -P MainPID edge-runtime")
+    guest.run(f"for _ in 1 2 3; do {SPOIL_A_FRAME}; sleep 1; done")
+    for _ in range(2):
+        assert not any(fault in log(guest) for fault in ("End of file", "stream ended", "Invalid"))
+        guest.run("echo vivid.0 >/sys/bus/platform/drivers/vivid/unbind")
+        eventually(lambda: "no such device" in (problem() or ""), SLOW)
+        guest.run(f"modprobe -r vivid; {CAMERA}")
+        eventually(lambda: status(guest)["daemon"]["decision"], SLOW)
+    assert guest.run("systemctl show -P MainPID edge-runtime") == process
+
+
+def test_the_unit_reaches_an_argus_that_starts_late_or_again(guest):
+    config = "/etc/edge-runtime/config.toml"
+    guest.run(f"cat >/argus.py <<'END'\n{ARGUS}\nEND")
+    guest.run(f"install /dev/stdin /usr/local/bin/gst-launch-1.0 <<'END'\n{GSTREAMER}\nEND")
+    guest.run(f"sed -i.usb 's|/dev/video0|jetson|' {config}; systemctl restart edge-runtime")
+    for word in ("late", "restarted"):
+        guest.run(f"rm -f /tmp/argus_socket; systemd-run --unit argus python3 /argus.py {word}")
+        eventually(lambda word=word: f"ended: {word}" in status(guest)["daemon"]["devices"]["jetson"], SLOW)
+        guest.run("systemctl stop argus")
+    restart(guest, f"mv {config}.usb {config}")
 
 
 def test_a_usb_serial_port_comes_late_is_unplugged_and_comes_back(guest):
