@@ -13,9 +13,10 @@ from PIL import Image
 
 from edge_runtime.daemon.config.loading import load
 from edge_runtime.errors import BadInput
-from edge_runtime.inputs.cameras import CameraOptions, choose_source
+from edge_runtime.inputs.cameras import CameraOptions, Frame, choose_source
 from edge_runtime.inputs.cameras.source import SourceLost
 from edge_runtime.inputs.cameras.splitter import JpegSplitter
+from edge_runtime.inputs.pictures import decode
 from testbed.processes import Running
 from testbed.samples import encoded
 from testbed.webcam import MJPEG, answering, make_certificate, serving
@@ -69,6 +70,19 @@ def test_a_frame_that_is_cut_short_does_not_spoil_the_next():
 def test_a_stream_plays_wherever_its_boundary_is(layout):
     with answering(then_silent(MJPEG, laid_out(layout, JPEGS))) as address:
         np.testing.assert_allclose(colours(address), COLOURS, atol=4)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_frames_with_no_end_marker_play_and_can_be_kept_unless_data_is_missing(layout):
+    whole = encoded(Image.effect_noise((64, 48), 50), "JPEG")
+    with (
+        answering(then_silent(MJPEG, laid_out(layout, [whole[:-2], whole[:-300]]))) as address,
+        closing(choose_source(address, CameraOptions()).open(threading.Event())) as renders,
+    ):
+        first, cut = islice(renders, 2)
+    assert first((64, 48)) == decode(Frame(0, first).jpeg(), (64, 48)) == decode(whole, (64, 48))
+    with pytest.raises(BadInput):
+        cut((64, 48))
 
 
 @pytest.mark.parametrize(
