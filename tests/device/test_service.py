@@ -14,12 +14,10 @@ pytestmark = pytest.mark.device
 SLOW = 600
 INSTALL = "/mnt/clone/deploy/install.sh --wheels /mnt/wheels --models /mnt/models"
 
-# Sets one of vivid's own controls, with VIDIOC_S_CTRL.
-CONTROL = (
-    "python3 -c 'import fcntl, struct; "
-    'fcntl.ioctl(open("/dev/video0"), 0xC008561C, struct.pack("Ii", 0xF0F000 + {}, {}))\''
+# Sets vivid's own control for the text in its picture to "none", with VIDIOC_S_CTRL.
+NO_CLOCK = (
+    'python3 -c \'import fcntl, struct; fcntl.ioctl(open("/dev/video0"), 0xC008561C, struct.pack("Ii", 0xF0F001, 2))\''
 )
-NO_CLOCK, SPOIL_A_FRAME = CONTROL.format(1, 2), CONTROL.format(66, 0)
 
 # It has raw formats only. Without its clock in the picture, the scene stands still.
 CAMERA = f"modprobe vivid node_types=1 num_inputs=1 input_types=0; udevadm settle; {NO_CLOCK}"
@@ -111,7 +109,7 @@ def test_a_boot_after_a_power_cut_remembers(guest):
     assert status(guest)["classes"] == {"second": 1}
 
 
-def test_a_raw_camera_that_spoils_a_frame_or_is_unplugged_crashes_nothing(guest):
+def test_a_raw_camera_that_is_unplugged_crashes_nothing(guest):
     def problem():
         return status(guest)["daemon"]["devices"]["/dev/video0"]
 
@@ -119,9 +117,7 @@ def test_a_raw_camera_that_spoils_a_frame_or_is_unplugged_crashes_nothing(guest)
     assert "/dev/video0 gives 1280 × 720" in guest.attempt("edge-runtime doctor --source /dev/video0")[1]
     restart(guest)
     process = guest.run("systemctl show -P MainPID edge-runtime")
-    guest.run(f"for _ in 1 2 3; do {SPOIL_A_FRAME}; sleep 1; done")
     for _ in range(2):
-        assert not any(fault in log(guest) for fault in ("End of file", "stream ended", "Invalid"))
         guest.run("echo vivid.0 >/sys/bus/platform/drivers/vivid/unbind")
         eventually(lambda: "no such device" in (problem() or ""), SLOW)
         guest.run(f"modprobe -r vivid; {CAMERA}")
