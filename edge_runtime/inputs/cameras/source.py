@@ -1,6 +1,5 @@
 """What every source of frames is."""
 
-import io
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
@@ -13,6 +12,7 @@ import msgspec
 from PIL import Image
 
 from edge_runtime.errors import BadInput
+from edge_runtime.inputs.jpeg import open_jpeg
 from edge_runtime.inputs.originals import FULL_SIZE, frame_jpeg
 from edge_runtime.inputs.pictures import decode
 
@@ -135,5 +135,5 @@ class EncodedFrame(Scalable):
     @cached_property
     def _shorter_side(self) -> int:
         with suppress(BadInput), decoding():  # Decoding says what is wrong with it.
-            return min(Image.open(io.BytesIO(self._data), formats=["JPEG"]).size)
+            return min(open_jpeg(self._data).size)
         return 0
