@@ -16,7 +16,7 @@ def routes() -> APIRouter:
     router = APIRouter(prefix="/api")
 
     @router.get("/frames/{frame}")
-    def judge_frame(spot: ChosenSpot, frame: str) -> shapes.Inspected:
+    def judge_frame(spot: ChosenSpot, frame: str) -> shapes.Explained:
         """A recent frame as today's model judges it."""
         still, model = spot.recent.still(frame), spot.learner.model
         spot.recent.held.hold([still])
@@ -27,7 +27,7 @@ def routes() -> APIRouter:
         normal = None
         if model.judge and prediction.best and look.patches is not None:
             normal = model.judge.host_of(prediction.best) or prediction.best
-        return shapes.Inspected(**asdict(prediction), frame=still.id, normal=normal, region=region)
+        return shapes.Explained(**asdict(prediction), frame=still.id, normal=normal, region=region)
 
     @router.get("/frames/{frame}/heat", **JPEG)
     def heat(spot: ChosenSpot, frame: str) -> Response:

@@ -40,7 +40,7 @@ class Answer(Prediction):
 
 
 @dataclass(frozen=True)
-class Inspected(Answer):
+class Explained(Answer):
     """A frame as today's model judges it, with what a mark on it needs."""
 
     normal: str | None
