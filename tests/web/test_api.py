@@ -87,7 +87,7 @@ def test_a_group_that_the_budget_cuts_short_stores_nothing(start):
     with start() as station:
         pictures = [encoded(TEMPLE.rotate(angle)) for angle in range(6)]
         frames = [station.api.post("/api/predict", content=each).json()["frame"] for each in pictures]
-        ask("budget", f"{ask('budget')[0]['used'] // 1000 + 300}KB")
+        ask("budget", f"{ask('budget')[0]['used'] // 1000 + 600}KB")
         assert station.api.post("/api/review/label", json={"label": "a", "frames": frames}).status_code == 507
         assert station.api.get("/api/examples").json() == []
         assert station.api.post("/api/review/label", json={"label": "a", "frames": frames[:2]}).status_code == 201
