@@ -35,6 +35,9 @@ export function picture(image, { region, mark, onmark, ondraw, ontap, label } = 
   }
 
   const drawing = ondraw && {
+    key: "drawing",
+    // Or Chrome takes a quick drag for a fling, and the next tap for stopping it.
+    mounted: (node) => node.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false }),
     onpointerdown(event) {
       dragStart = event.isPrimary ? pointOf(event).map(clamped) : null;
       event.currentTarget.setPointerCapture(event.pointerId);
