@@ -210,3 +210,25 @@ def test_a_class_added_by_name_lasts_and_is_edited_like_any_other(reader, state)
         assert listed() == {"rusty": (2, 0)}
         assert [again.undo().kind for _ in range(3)] == ["remove", "rename", "class addition"]
         assert (listed(), again.status().classes) == ({"ok": (1, 0)}, {})
+
+
+@pytest.mark.parametrize("kind", ["region", "window", "refit", "fleet merge", "rename"])
+def test_a_label_and_another_kind_of_step_pass_each_other_both_ways(reader, tmp_path, kind):
+    list(reader.teach_many(DIGITS[:30]))
+    neither = observed(reader)
+    with steps_made() as made:
+        press(reader, DIGITS[36][0], "0")
+        label_alone = observed(reader)
+        CHANGES[kind](reader, tmp_path)
+    label, change, both = made[0], made[-1], observed(reader)  # Those between are a fleet's other device's.
+    reader.undo_only(label)
+    assert reader.verify().ok
+    reader.undo_only(change)
+    assert observed(reader) == neither
+    reader.redo_only(change)
+    reader.redo_only(label)
+    assert observed(reader) == both
+    with steps_made() as later:
+        reader.keep_label(1)
+    reader.undo_only(change)
+    assert (observed(reader), reader.undo().step) == (label_alone, *later)

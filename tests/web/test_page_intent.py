@@ -35,7 +35,7 @@ def test_two_fingers_or_a_pinch_on_a_class_teach_nothing(visit, new_spot):
         assert labels_sent(person) == []
 
 
-def test_a_hold_counts_ends_with_its_finger_and_is_one_undo(visit, new_spot):
+def test_a_hold_counts_ends_with_its_finger_or_key_and_is_one_undo(visit, new_spot):
     spot = new_spot("moving", "state")
     person = visit(spot, hand="touch")
     button = person.add_class("__proto__")
@@ -48,6 +48,11 @@ def test_a_hold_counts_ends_with_its_finger_and_is_one_undo(visit, new_spot):
     assert len(labels_sent(person)) >= stored == spot.counts()["__proto__"]
     person.press(person("#undo"))
     expect(button).to_contain_text("0 examples")
+    expect(button).to_be_enabled()
+    person.page.keyboard.down("1")
+    expect(button.locator(".share")).to_have_text(re.compile(r"\+([2-9]|\d\d)"))
+    person.page.keyboard.up("1")
+    expect(person("#news")).to_contain_text("Learned")
 
 
 def test_typing_makes_classes_which_keep_their_rows_and_keys(visit, spot):
