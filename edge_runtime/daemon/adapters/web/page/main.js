@@ -30,7 +30,8 @@ let isLeaving = false;
 
 /** Where to go instead, from a spot that does not exist or a default spot that is not in use. */
 function detour() {
-  const listed = spotList().value, spot = listed?.find(({ name }) => name === chosenSpot);
+  const listed = spotList().value;
+  const spot = listed?.find(({ name }) => name === chosenSpot);
   if (location.hash === "#spots") return null;
   if (isNoSpot(heartbeat().failure)) return "#spots";
   if (askedSpot || !listed) return null;
@@ -43,7 +44,8 @@ function draw() {
   const elsewhere = !isLeaving && detour();
   if (elsewhere) location.replace(elsewhere);
   isLeaving ||= Boolean(elsewhere) && !elsewhere.startsWith("#");
-  const asked = location.hash.slice(1), name = VIEWS.has(asked) ? asked : "live";
+  const asked = location.hash.slice(1);
+  const name = VIEWS.has(asked) ? asked : "live";
   const content = isLeaving ? h("p", { class: "loading" }, "Loading…") : VIEWS.get(name)[1]();
   patch(document.getElementById("app"), shell(TABS, name, content));
   drawDialog();

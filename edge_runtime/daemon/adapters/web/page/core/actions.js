@@ -6,7 +6,8 @@ import { complain, report, say } from "./messages.js";
 import { redraw, remembered } from "./state.js";
 import { deliver } from "./writes.js";
 
-const MOST_ACTIONS = 200, STORED_BEFORE_RESTART = 208;
+const MOST_ACTIONS = 200;
+const STORED_BEFORE_RESTART = 208;
 
 // An action is its `name`, its `spot`, its `tag`, and pairs of requests that take it back and make it again. It
 // `isUncertain` while a write has not told its steps, which a reload or a restart may make last.
@@ -35,15 +36,23 @@ export const hasDone = (tag) => done.some((action) => action.tag === tag && acti
  * An Undo calls `stop` first. An action that `isListedLate` is left out of Undo until it has changed something. One
  * that `isFinal` is listed although the daemon will refuse its undo, so that an Undo never reaches past it unasked.
  */
-export function perform(name, work, { spot = chosenSpot, tag = null, stop = null, isListedLate = false, isFinal = false } = {}) {
+export function perform(
+  name,
+  work,
+  { spot = chosenSpot, tag = null, stop = null, isListedLate = false, isFinal = false } = {},
+) {
   const action = { name, spot, tag, isFinal, reversals: [] };
 
   async function write(method, path, { reversal, ...options } = {}) {
     const wasUncertain = action.isUncertain;
     Object.assign(action, { isLong: options.isLong, isUncertain: true });
-    const { answer, status, steps } = await deliver(method, path, options).finally(() => (action.isUncertain = wasUncertain));
+    const { answer, status, steps } = await deliver(method, path, options).finally(
+      () => (action.isUncertain = wasUncertain),
+    );
     action.isUncertain ||= status === STORED_BEFORE_RESTART;
-    const pairs = reversal ? [reversal] : steps.map((step) => ({ undo: ["POST", `steps/${step}/undo`], redo: ["POST", `steps/${step}/redo`] }));
+    const pairs = reversal
+      ? [reversal]
+      : steps.map((step) => ({ undo: ["POST", `steps/${step}/undo`], redo: ["POST", `steps/${step}/redo`] }));
     action.reversals.push(...pairs.filter((pair) => !action.reversals.some(({ undo }) => undo[1] === pair.undo[1])));
     return answer;
   }
@@ -88,8 +97,14 @@ function reverse(from, to, way) {
   complain(null);
   say(way === "undo" ? `Taking back ${action.name}…` : `Bringing back ${action.name}…`);
   reversing = Promise.allSettled([reversing, ended]).then(async () => {
-    if (action.isUncertain) complain(`A reload or a restart has hidden what ${action.name} stored last. History, under Examples, can take that back.`);
-    if (!action.reversals.length) return say(action.isUncertain ? "" : `Nothing was taken back: ${action.name} had changed nothing.`);
+    if (action.isUncertain) {
+      complain(
+        `A reload or a restart has hidden what ${action.name} stored last. History, under Examples, can take that back.`,
+      );
+    }
+    if (!action.reversals.length) {
+      return say(action.isUncertain ? "" : `Nothing was taken back: ${action.name} had changed nothing.`);
+    }
     const requests = action.reversals.map((pair) => pair[way]);
     try {
       for (const [method, path] of way === "undo" ? requests.reverse() : requests) {

@@ -28,9 +28,15 @@ export async function call(method, path, { query, body, key, signal }) {
   const headers = { "X-Requested-With": "page" };
   if (isJson) headers["Content-Type"] = "application/json";
   if (key) headers["Idempotency-Key"] = key;
-  let response, text;
+  let response;
+  let text;
   try {
-    response = await fetch(address(path, query), { method, signal, headers, body: isJson ? JSON.stringify(body) : body });
+    response = await fetch(address(path, query), {
+      method,
+      signal,
+      headers,
+      body: isJson ? JSON.stringify(body) : body,
+    });
     text = await response.text();
   } catch {
     throw new Refusal(0);

@@ -21,9 +21,11 @@ export function patch(parent, children) {
 }
 
 function patchChildren(parent, children, mounted) {
-  const before = childrenOf.get(parent) ?? new Map(), after = new Map();
+  const before = childrenOf.get(parent) ?? new Map();
+  const after = new Map();
   for (const [key, wanted] of keyed(children, "")) {
-    const old = before.get(key), fits = old && isSameKind(old.wanted, wanted);
+    const old = before.get(key);
+    const fits = old && isSameKind(old.wanted, wanted);
     const node = fits ? old.node : create(wanted, parent);
     if (typeof wanted === "string") {
       if (node.data !== wanted) node.data = wanted;

@@ -3,7 +3,9 @@
 
 import { screenAge } from "./state.js";
 
-const DOUBLE_TAP = 500, NEAR = 32, OLD_SCREEN = 3000;
+const DOUBLE_TAP = 500;
+const NEAR = 32;
+const OLD_SCREEN = 3000;
 
 let last = { at: -Infinity }; // The latest click.
 let isUnmeant = false; // The verdict on the latest touch, which its click shares.
@@ -29,7 +31,8 @@ function onPointerDown(event) {
 }
 
 function onClick(event) {
-  const isByPointer = event.detail > 0, isFromField = !isByPointer && document.activeElement?.matches("input");
+  const isByPointer = event.detail > 0;
+  const isFromField = !isByPointer && document.activeElement?.matches("input");
   const isSwallowed = isByPointer ? isUnmeant : !isFromField && isSecondTap(event);
   // A swallowed tap prolongs the wait, and the control that got the first stays the one that may repeat.
   if (isSwallowed) last.at = event.timeStamp;

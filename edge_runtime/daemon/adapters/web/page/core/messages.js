@@ -6,7 +6,8 @@ import { plain } from "./words.js";
 
 const NEWS_LASTS = 10_000;
 
-let said = { text: "", at: 0 }, complained = null;
+let said = { text: "", at: 0 };
+let complained = null;
 
 export const news = () => (Date.now() - said.at < NEWS_LASTS ? said.text : "");
 export const complaint = () => complained;

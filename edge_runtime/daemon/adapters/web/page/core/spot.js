@@ -14,7 +14,8 @@ const HOLD_EVERY = 30_000;
 
 let edits = null;
 
-export const heartbeat = () => read("heartbeat", getting("heartbeat"), { every: 750, lasts: FRESH, version: writesDone() });
+export const heartbeat = () =>
+  read("heartbeat", getting("heartbeat"), { every: 750, lasts: FRESH, version: writesDone() });
 
 /** Changes whenever the spot's state has, by whoever. */
 export function edition() {

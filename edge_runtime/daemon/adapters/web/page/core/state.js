@@ -5,15 +5,22 @@
 
 import { Refusal, within } from "./api.js";
 
-const TICK = 250, RETRY = 400, RETRY_REFUSED = 2000;
+const TICK = 250;
+const RETRY = 400;
+const RETRY_REFUSED = 2000;
 
 const entries = new Map();
-let asked = new Set(), draw = () => {}, isQueued = false, drawnAt = 0;
+let asked = new Set();
+let draw = () => {};
+let isQueued = false;
+let drawnAt = 0;
 
 /** Draws after each event and answer, and on a tick for what changes with time alone. */
 export function start(drawPage) {
   draw = drawPage;
-  for (const type of ["click", "input", "change", "submit", "keydown", "keyup", "hashchange"]) addEventListener(type, redraw);
+  for (const type of ["click", "input", "change", "submit", "keydown", "keyup", "hashchange"]) {
+    addEventListener(type, redraw);
+  }
   document.addEventListener("visibilitychange", () => {
     for (const entry of entries.values()) if (entry instanceof Reading) entry.interrupt();
     redraw();
@@ -67,7 +74,13 @@ class Reading {
   /** By the wall clock, which goes on while a phone sleeps. */
   receivedAt = 0;
 
-  #lasts; #value; #valueVersion; #triedVersion; #request = null; #dueAt = 0; #wantedSince = Date.now();
+  #lasts;
+  #value;
+  #valueVersion;
+  #triedVersion;
+  #request = null;
+  #dueAt = 0;
+  #wantedSince = Date.now();
 
   constructor(lasts) {
     this.#lasts = lasts;
@@ -106,7 +119,8 @@ class Reading {
   }
 
   async #load(load, every, version, patience) {
-    const request = (this.#request = new AbortController()), started = Date.now();
+    const request = (this.#request = new AbortController());
+    const started = Date.now();
     this.#triedVersion = version;
     try {
       const value = await within(patience, (signal) => load(signal, this.value), request);

@@ -30,9 +30,15 @@ export function relabel(ids, label, tag = null) {
 
 /** Asks first, with the pictures. Nothing is erased if one has left the class meanwhile. */
 export async function forget(ids, label) {
-  const what = `${count(ids.length, "example")} of ${quoted(label)}`, more = ids.length - SHOWN_BEFORE_ERASING;
+  const what = `${count(ids.length, "example")} of ${quoted(label)}`;
+  const more = ids.length - SHOWN_BEFORE_ERASING;
   const pictures = h("div", { class: "tiles small" }, ids.slice(0, SHOWN_BEFORE_ERASING).map(exampleImage));
-  const warning = h("p", {}, more > 0 && `These and ${count(more, "other")}. `, "The pictures are erased for good. Undo cannot bring them back.");
+  const warning = h(
+    "p",
+    {},
+    more > 0 && `These and ${count(more, "other")}. `,
+    "The pictures are erased for good. Undo cannot bring them back.",
+  );
   if (!(await confirmed(`Forget ${what}?`, "Erase", pictures, warning))) return;
   const work = async (write) => {
     const { unreached } = await write("POST", "examples/forget", { body: { ids, only_in: label } });

@@ -3,7 +3,8 @@
 import { h } from "../core/dom.js";
 import { redraw } from "../core/state.js";
 
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }, ARROW_STEP = 0.02;
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const ARROW_STEP = 0.02;
 
 const clamped = (share) => Math.min(1, Math.max(0, share));
 
@@ -18,7 +19,8 @@ export function picture(image, { region, mark, onmark, ondraw, ontap, label } = 
 
   /** Outside 0 to 1 on the margins beside the picture. */
   function pointOf({ currentTarget, clientX, clientY }) {
-    const box = currentTarget.getBoundingClientRect(), scale = Math.min(box.width / width, box.height / height);
+    const box = currentTarget.getBoundingClientRect();
+    const scale = Math.min(box.width / width, box.height / height);
     const share = (offset, room, size) => 0.5 + (offset - room / 2) / (scale * size);
     return [share(clientX - box.left, box.width, width), share(clientY - box.top, box.height, height)];
   }
@@ -53,9 +55,20 @@ export function picture(image, { region, mark, onmark, ondraw, ontap, label } = 
   const kind = ondraw ? " drawing" : onmark || ontap ? " marking" : "";
   return h(
     "div",
-    { class: `picture${kind}`, style: { "--aspect": width / height }, onclick: (onmark || ontap) && onclick, ...marking, ...drawing },
+    {
+      class: `picture${kind}`,
+      style: { "--aspect": width / height },
+      onclick: (onmark || ontap) && onclick,
+      ...marking,
+      ...drawing,
+    },
     image,
-    h("svg", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true }, region && outline(region, width, height), mark && ring(mark, width, height)),
+    h(
+      "svg",
+      { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true },
+      region && outline(region, width, height),
+      mark && ring(mark, width, height),
+    ),
   );
 }
 

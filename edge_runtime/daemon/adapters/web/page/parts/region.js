@@ -2,7 +2,8 @@
 
 import { h } from "../core/dom.js";
 
-const SIDES = { left: "Left", top: "Top", width: "Width", height: "Height" }, SMALLEST = 2;
+const SIDES = { left: "Left", top: "Top", width: "Width", height: "Height" };
+const SMALLEST = 2;
 
 export const WHOLE = { left: 0, top: 0, width: 1, height: 1 };
 
@@ -27,7 +28,9 @@ export class RegionDraft {
 
   /** Why it cannot be saved, in the form's own units, or null. */
   get problem() {
-    if (Object.values(this.typed).some((value) => value === "" || !(value >= 0))) return "Each side needs a number from 0 to 100.";
+    if (Object.values(this.typed).some((value) => value === "" || !(value >= 0))) {
+      return "Each side needs a number from 0 to 100.";
+    }
     const [left, top, width, height] = Object.values(this.typed).map(Number);
     if (Math.min(width, height) < SMALLEST) return `Width and height must be at least ${SMALLEST}%.`;
     if (left + width > 100) return `Left and width add up to ${left + width}%. They may have 100% at most.`;
@@ -37,7 +40,12 @@ export class RegionDraft {
   fields(advice) {
     const field = ([side, title]) => {
       const oninput = ({ target }) => (this.typed[side] = target.value);
-      return h("label", {}, `${title} %`, h("input", { type: "number", inputmode: "numeric", value: this.typed[side], oninput }));
+      return h(
+        "label",
+        {},
+        `${title} %`,
+        h("input", { type: "number", inputmode: "numeric", value: this.typed[side], oninput }),
+      );
     };
     return [
       h("p", { class: `advice ${this.problem ? "bad" : "hint"}`, role: "status" }, this.problem ?? advice),

@@ -20,7 +20,8 @@ export const spotList = () => read("spot list", getting("spots"), { every: 10_00
 /** `tabs` are pairs of a view's name and its title. */
 export function shell(tabs, shown, content) {
   const isOffline = Boolean(heartbeat().failure?.isPassing);
-  const tab = ([name, title]) => h("a", { href: `#${name}`, "aria-current": name === shown && "page" }, icon(name), h("span", {}, title));
+  const tab = ([name, title]) =>
+    h("a", { href: `#${name}`, "aria-current": name === shown && "page" }, icon(name), h("span", {}, title));
   return [
     h("nav", { "aria-label": "Views" }, h("p", { class: "brand" }, icon("logo"), "edge-runtime"), tabs.map(tab)),
     shown !== "spots" && spotChoice(),
@@ -28,8 +29,16 @@ export function shell(tabs, shown, content) {
     h(
       "div",
       { class: "alerts" },
-      isOffline && shown !== "live" && h("p", { id: "offline", role: "alert" }, "No connection. What is shown may be out of date."),
-      complaint() && h("p", { id: "complaint", role: "alert" }, h("span", {}, complaint()), iconButton("close", "Dismiss", () => complain(null))),
+      isOffline &&
+        shown !== "live" &&
+        h("p", { id: "offline", role: "alert" }, "No connection. What is shown may be out of date."),
+      complaint() &&
+        h(
+          "p",
+          { id: "complaint", role: "alert" },
+          h("span", {}, complaint()),
+          iconButton("close", "Dismiss", () => complain(null)),
+        ),
     ),
     bar(),
   ];
@@ -40,19 +49,37 @@ function spotChoice() {
   const choose = (name) => location.assign(linkTo(name, location.hash || "#live"));
   // An address that names a spot has the row from the start, so that nothing moves when the list comes.
   const isNeeded = names.length > 1 || (askedSpot ?? DEFAULT_SPOT) !== DEFAULT_SPOT;
-  return isNeeded && h("label", { class: "spot-choice" }, "Spot", select(names.map((name) => [name, name]), chosenSpot, choose, { id: "spot" }));
+  return (
+    isNeeded &&
+    h(
+      "label",
+      { class: "spot-choice" },
+      "Spot",
+      select(
+        names.map((name) => [name, name]),
+        chosenSpot,
+        choose,
+        { id: "spot" },
+      ),
+    )
+  );
 }
 
 function bar() {
   const [last, next] = [nextUndo(), nextRedo()];
   const text = isRetrying() ? "Not confirmed yet. Trying again…" : (uploadProgress() ?? news());
   const elsewhere = last && last.spot !== chosenSpot && last.spot !== DEFAULT_SPOT ? ` at ${last.spot}` : "";
-  const target = last && (isEmpty(last) ? "nothing changed" : last.isFinal ? "not for erasing" : `${last.name}${elsewhere}`);
+  const target =
+    last && (isEmpty(last) ? "nothing changed" : last.isFinal ? "not for erasing" : `${last.name}${elsewhere}`);
   return h(
     "footer",
     {},
     h("p", { id: "news", role: "status", title: text }, text),
-    button([icon("undo"), h("span", {}, h("b", {}, "Undo"), target && h("small", {}, ` ${target}`))], undo, { id: "undo", title: target, disabled: !last }),
+    button([icon("undo"), h("span", {}, h("b", {}, "Undo"), target && h("small", {}, ` ${target}`))], undo, {
+      id: "undo",
+      title: target,
+      disabled: !last,
+    }),
     iconButton("redo", next ? `Redo ${next.name}` : "Redo", redo, { id: "redo", disabled: !next }),
   );
 }

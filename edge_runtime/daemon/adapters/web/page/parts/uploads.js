@@ -11,7 +11,8 @@ import { chooseClass } from "./dialogs.js";
 import { button, hint, row } from "./elements.js";
 import { relabel } from "./labels.js";
 
-const MOST_BYTES = 32_000_000, MOST_FILES = 50_000;
+const MOST_BYTES = 32_000_000;
+const MOST_FILES = 50_000;
 
 // An upload is its `label` and its `items`. An item's `outcome` is waiting, taught, known, elsewhere or failed.
 const uploads = remembered(`uploads ${chosenSpot}`, []).value;
@@ -30,13 +31,20 @@ export function filePicker(content, take, { id, multiple = false, ...props }) {
     target.value = "";
     if (picked.length) take(picked);
   };
-  return h("label", { class: "button", ...props }, content, h("input", { id, type: "file", accept: "image/*,.heic,.heif", multiple, onchange }));
+  return h(
+    "label",
+    { class: "button", ...props },
+    content,
+    h("input", { id, type: "file", accept: "image/*,.heic,.heif", multiple, onchange }),
+  );
 }
 
 /** Resolves to a file's bytes. They are read first, or a file that cannot be read would pass for a lost connection. */
 export async function bytesOf(file) {
   if (file.size > MOST_BYTES) throw new Refusal(413, `It is larger than ${MOST_BYTES / 1e6} MB. Send a smaller copy.`);
-  return file.arrayBuffer().catch(() => Promise.reject(new Refusal(400, "The browser cannot read it. Choose it again.")));
+  return file
+    .arrayBuffer()
+    .catch(() => Promise.reject(new Refusal(400, "The browser cannot read it. Choose it again.")));
 }
 
 /** Asks for the class, and resolves to its name once the upload has begun. */
@@ -56,7 +64,8 @@ export async function upload(picked) {
 
 function begin(upload) {
   running.set(upload, false);
-  const turn = queue, work = async (write) => {
+  const turn = queue;
+  const work = async (write) => {
     try {
       await turn;
       await send(upload, write);
@@ -65,7 +74,9 @@ function begin(upload) {
       running.delete(upload);
     }
   };
-  queue = perform(`the upload as ${quoted(upload.label)}`, work, { stop: () => running.has(upload) && running.set(upload, true) });
+  queue = perform(`the upload as ${quoted(upload.label)}`, work, {
+    stop: () => running.has(upload) && running.set(upload, true),
+  });
 }
 
 async function send(upload, write) {
@@ -75,8 +86,13 @@ async function send(upload, write) {
     try {
       const query = { label: upload.label, source: [...item.name].slice(0, 255).join(""), command, move: false };
       const stored = await write("POST", "examples", { query, body: await bytesOf(files.get(item)), isLong: true });
-      const outcome = stored.label !== upload.label ? "elsewhere" : stored.previous === stored.label ? "known" : "taught";
-      Object.assign(item, { outcome, id: stored.id, note: outcome === "elsewhere" && `It is in ${quoted(stored.label)}.` });
+      const outcome =
+        stored.label !== upload.label ? "elsewhere" : stored.previous === stored.label ? "known" : "taught";
+      Object.assign(item, {
+        outcome,
+        id: stored.id,
+        note: outcome === "elsewhere" && `It is in ${quoted(stored.label)}.`,
+      });
       command = stored.command;
     } catch (refusal) {
       if (![400, 413].includes(refusal.status)) throw refusal; // The next would fail too. They wait for Resume.
@@ -89,14 +105,19 @@ async function send(upload, write) {
 /** How far the running upload is, or null. */
 export function uploadProgress() {
   const [upload] = running.keys();
-  return upload ? `Uploading ${number(upload.items.length - itemsOf(upload, "waiting").length)} of ${number(upload.items.length)}…` : null;
+  return upload
+    ? `Uploading ${number(upload.items.length - itemsOf(upload, "waiting").length)} of ${number(upload.items.length)}…`
+    : null;
 }
 
 export const uploadPanels = () => uploads.map(panel);
 
 function panel(upload) {
-  const [waiting, known, elsewhere, failed] = ["waiting", "known", "elsewhere", "failed"].map((outcome) => itemsOf(upload, outcome));
-  const total = upload.items.length, isRunning = running.has(upload);
+  const [waiting, known, elsewhere, failed] = ["waiting", "known", "elsewhere", "failed"].map((outcome) =>
+    itemsOf(upload, outcome),
+  );
+  const total = upload.items.length;
+  const isRunning = running.has(upload);
   const unsent = [...waiting, ...failed].filter((item) => files.has(item));
   const resume = () => {
     for (const item of unsent) item.outcome = "waiting";
@@ -107,13 +128,27 @@ function panel(upload) {
     { class: "card upload", key: upload.id },
     isRunning ? progress(upload, total - waiting.length) : result(upload),
     known.length > 0 && hint(`${number(known.length)} ${known.length === 1 ? "was" : "were"} in this class already.`),
-    !isRunning && waiting.length > 0 && hint(`${number(waiting.length)} not sent.`, !files.has(waiting[0]) && " Choose them again: those that are here already are passed over."),
-    upload.beyondLimit > 0 && hint(`${number(upload.beyondLimit)} more were left out, since one upload takes ${number(MOST_FILES)}.`),
+    !isRunning &&
+      waiting.length > 0 &&
+      hint(
+        `${number(waiting.length)} not sent.`,
+        !files.has(waiting[0]) && " Choose them again: those that are here already are passed over.",
+      ),
+    upload.beyondLimit > 0 &&
+      hint(`${number(upload.beyondLimit)} more were left out, since one upload takes ${number(MOST_FILES)}.`),
     !isRunning && inOtherClasses(upload, elsewhere),
     named(failed, `${number(failed.length)} could not be used:`),
     isRunning
-      ? row(button(running.get(upload) ? "Stopping…" : "Cancel", () => running.set(upload, true), { key: "cancel", disabled: running.get(upload) }))
-      : row(unsent.length > 0 && button(waiting.length ? "Resume" : "Try again", resume), button("Close", () => uploads.splice(uploads.indexOf(upload), 1))),
+      ? row(
+          button(running.get(upload) ? "Stopping…" : "Cancel", () => running.set(upload, true), {
+            key: "cancel",
+            disabled: running.get(upload),
+          }),
+        )
+      : row(
+          unsent.length > 0 && button(waiting.length ? "Resume" : "Try again", resume),
+          button("Close", () => uploads.splice(uploads.indexOf(upload), 1)),
+        ),
   );
 }
 
@@ -127,8 +162,10 @@ function progress({ label, items }, sent) {
 
 /** It counts what is stored now, so it stays true through an undo by anyone. */
 function result(upload) {
-  const ids = itemsOf(upload, "taught").map(({ id }) => id), now = standing(`upload ${upload.id}`, { examples: ids });
-  const gone = ids.filter((id) => now.ofExample(id) === null).length, isCounted = ids.every((id) => now.ofExample(id) !== undefined);
+  const ids = itemsOf(upload, "taught").map(({ id }) => id);
+  const now = standing(`upload ${upload.id}`, { examples: ids });
+  const gone = ids.filter((id) => now.ofExample(id) === null).length;
+  const isCounted = ids.every((id) => now.ofExample(id) !== undefined);
   const taught = `Taught ${number(ids.length - gone)} of ${count(upload.items.length, "picture")} as ${quoted(upload.label)}`;
   return [h("h2", {}, isCounted ? taught : "Counting…"), gone > 0 && hint(`${number(gone)} taken back since.`)];
 }
@@ -138,10 +175,16 @@ function inOtherClasses(upload, items) {
   const now = standing(`elsewhere ${upload.id}`, { examples: items.map(({ id }) => id) });
   const left = items.filter(({ id }) => ![null, upload.label].includes(now.ofExample(id)));
   const move = () => relabel([...new Set(left.map(({ id }) => id))], upload.label, upload.id);
-  return left.length > 0 && [
-    named(left, `${number(left.length)} ${left.length === 1 ? "is" : "are"} in another class, and stayed there:`),
-    row(button(`Move ${left.length === 1 ? "it" : "them"} here`, move, { disabled: isPending(upload.id, now.isBehind) })),
-  ];
+  return (
+    left.length > 0 && [
+      named(left, `${number(left.length)} ${left.length === 1 ? "is" : "are"} in another class, and stayed there:`),
+      row(
+        button(`Move ${left.length === 1 ? "it" : "them"} here`, move, {
+          disabled: isPending(upload.id, now.isBehind),
+        }),
+      ),
+    ]
+  );
 }
 
 function named(items, title) {

@@ -11,9 +11,13 @@ import { count, number, percent, quoted } from "../core/words.js";
 import { nameForm } from "../parts/dialogs.js";
 import { teach } from "../parts/labels.js";
 
-const HOLD_AFTER = 450, HOLD_EVERY = 200, MOST_HELD = 200, SLIP = 24;
+const HOLD_AFTER = 450;
+const HOLD_EVERY = 200;
+const MOST_HELD = 200;
+const SLIP = 24;
 const SETTLE = 500; // A button that has just come to its place takes no press for this long.
-const CROWD = 40, LIKELY = 5;
+const CROWD = 40;
+const LIKELY = 5;
 
 const typed = remembered(`typed ${chosenSpot}`, []).value;
 
@@ -24,25 +28,39 @@ export const isHolding = () => Boolean(press?.isDown && press.isHold);
 
 /** `frame` is the picture on the screen, if it can be labelled. */
 export function classButtons(frame, shares, answer) {
-  const shareOf = new Map(Object.entries(shares)), rows = listed(classRows().value ?? [], shareOf);
+  const shareOf = new Map(Object.entries(shares));
+  const rows = listed(classRows().value ?? [], shareOf);
   const places = local("class places", () => []);
   rows.forEach(({ name }, place) => places[place]?.name === name || (places[place] = { name, since: Date.now() }));
   places.length = rows.length;
   const names = places.map(({ name, since }) => (frame && Date.now() - since > SETTLE ? name : null));
   offered = { frame, names };
   const classButton = ({ name, examples }, place) => {
-    const isHeld = isHolding() && press.name === name, share = percent(shareOf.get(name) ?? 0);
+    const isHeld = isHolding() && press.name === name;
+    const share = percent(shareOf.get(name) ?? 0);
     const look = `class${name === answer ? " best" : ""}${isHeld ? " held" : ""}${frame || isHeld ? "" : " idle"}`;
     return h(
       "button",
       {
-        key: name, class: look, title: name, "aria-label": `Teach ${name}`, "data-repeats": true, disabled: !names[place], style: { "--share": share },
-        onpointerdown: (event) => event.isPrimary && event.button === 0 && begin(name, { x: event.clientX, y: event.clientY }),
+        key: name,
+        class: look,
+        title: name,
+        "aria-label": `Teach ${name}`,
+        "data-repeats": true,
+        disabled: !names[place],
+        style: { "--share": share },
+        onpointerdown: (event) =>
+          event.isPrimary && event.button === 0 && begin(name, { x: event.clientX, y: event.clientY }),
         onclick: ({ detail }) => (detail ? tap(name) : teach(frame, { label: name })),
         oncontextmenu: (event) => event.preventDefault(),
       },
       place < 9 && h("kbd", {}, place + 1),
-      h("span", { class: "about" }, h("b", { class: "name" }, name), h("span", { class: "examples" }, count(examples, "example"))),
+      h(
+        "span",
+        { class: "about" },
+        h("b", { class: "name" }, name),
+        h("span", { class: "examples" }, count(examples, "example")),
+      ),
       h("span", { class: "share" }, isHeld ? `+${number(press.stored)}` : frame && share),
     );
   };
@@ -53,7 +71,9 @@ export function classButtons(frame, shares, answer) {
 function listed(rows, shareOf) {
   if (rows.length <= CROWD) return rows;
   const lasting = rows.filter((each) => each.examples || each.is_editable || typed.includes(each.name));
-  const likely = rows.filter((each) => shareOf.get(each.name) > 0).sort((a, b) => shareOf.get(b.name) - shareOf.get(a.name));
+  const likely = rows
+    .filter((each) => shareOf.get(each.name) > 0)
+    .sort((a, b) => shareOf.get(b.name) - shareOf.get(a.name));
   return [...new Set([...lasting, ...likely.slice(0, LIKELY)])];
 }
 
@@ -81,9 +101,12 @@ function tap(name) {
 
 function hold(mine) {
   mine.isHold = true;
-  const label = mine.name, isGoingOn = () => mine === press && mine.isDown && mine.stored < MOST_HELD;
+  const label = mine.name;
+  const isGoingOn = () => mine === press && mine.isDown && mine.stored < MOST_HELD;
   const work = async (write, action) => {
-    let command, last, sent = 0;
+    let command;
+    let last;
+    let sent = 0;
     for (let { frame } = mine; ; frame = offered.frame) {
       if (frame && frame !== last) {
         const stored = await write("POST", `frames/${(last = frame)}/label`, { body: { label, command } });
@@ -95,7 +118,8 @@ function hold(mine) {
       await sleep(HOLD_EVERY);
       if (!isGoingOn()) break;
     }
-    const reason = sent === 1 ? " No other came meanwhile." : sent > mine.stored + 1 ? " The others were just the same." : "";
+    const reason =
+      sent === 1 ? " No other came meanwhile." : sent > mine.stored + 1 ? " The others were just the same." : "";
     return `Learned ${action.name}.${reason}`;
   };
   perform(`the hold on ${quoted(label)}`, work, { stop: abandon }).then(() => mine === press && abandon());
@@ -115,7 +139,11 @@ function abandon() {
 // These listen on the window, so that a press ends wherever its finger goes and whatever becomes of its button.
 addEventListener("pointerdown", abandon, true); // A second finger, or else a new press, which begins after this.
 addEventListener("pointerup", release, true);
-addEventListener("pointermove", ({ clientX, clientY }) => press?.isDown && Math.hypot(clientX - press.x, clientY - press.y) > SLIP && abandon(), true);
+addEventListener(
+  "pointermove",
+  ({ clientX, clientY }) => press?.isDown && Math.hypot(clientX - press.x, clientY - press.y) > SLIP && abandon(),
+  true,
+);
 for (const type of ["pointercancel", "blur", "hashchange"]) addEventListener(type, abandon);
 document.addEventListener("visibilitychange", abandon);
 

@@ -13,22 +13,46 @@ import { enlarge } from "../parts/inspect.js";
 import { forget, relabel } from "../parts/labels.js";
 import { filePicker, upload, uploadPanels } from "../parts/uploads.js";
 
-const PAGE = 96, MOST_AT_ONCE = 50_000;
+const PAGE = 96;
+const MOST_AT_ONCE = 50_000;
 
 export function examples() {
-  const state = local("examples", () => ({ wanted: null, shown: null })), rows = classRows();
+  const state = local("examples", () => ({ wanted: null, shown: null }));
+  const rows = classRows();
   const take = async (files) => (state.wanted = (await upload(files)) ?? state.wanted);
   return [
-    heading("Examples", "All that it has been taught.", button("History", showHistory), filePicker([icon("upload"), "Upload"], take, { id: "files", multiple: true, class: "button primary" })),
+    heading(
+      "Examples",
+      "All that it has been taught.",
+      button("History", showHistory),
+      filePicker([icon("upload"), "Upload"], take, { id: "files", multiple: true, class: "button primary" }),
+    ),
     uploadPanels(),
     loaded(rows, (all) => {
       const classes = all.filter((each) => each.stored || each.is_editable);
-      const chosen = classes.find((each) => each.name === state.wanted) ?? classes.find((each) => each.name === state.shown) ?? classes[0];
-      if (!chosen) return blank("examples", "No examples yet", "Teach some in the live view, or upload pictures of one class at a time.");
+      const chosen =
+        classes.find((each) => each.name === state.wanted) ??
+        classes.find((each) => each.name === state.shown) ??
+        classes[0];
+      if (!chosen) {
+        return blank(
+          "examples",
+          "No examples yet",
+          "Teach some in the live view, or upload pictures of one class at a time.",
+        );
+      }
       state.shown = chosen.name;
       const chip = (each) =>
-        button([name(each.name), h("span", { class: "count" }, ` ${number(each.stored)}`)], () => (state.wanted = each.name), { key: each.name, "aria-pressed": each === chosen });
-      return [h("div", { id: "class-chips", role: "group", "aria-label": "Classes" }, classes.map(chip)), classTools(chosen, classes, state), pages(chosen)];
+        button(
+          [name(each.name), h("span", { class: "count" }, ` ${number(each.stored)}`)],
+          () => (state.wanted = each.name),
+          { key: each.name, "aria-pressed": each === chosen },
+        );
+      return [
+        h("div", { id: "class-chips", role: "group", "aria-label": "Classes" }, classes.map(chip)),
+        classTools(chosen, classes, state),
+        pages(chosen),
+      ];
     }),
   ];
 }
@@ -45,30 +69,59 @@ function classTools({ name: label, stored, examples: all, counting, is_editable:
     if (to) await edit("renaming", "rename", to, `Renamed to ${quoted(to)}.`);
   };
   const merge = async () => {
-    const choice = await chooseClass(`Merge ${quoted(label)} into`, { except: label, mayBeNew: false, isOffered: (each) => each.stored || each.is_editable });
+    const choice = await chooseClass(`Merge ${quoted(label)} into`, {
+      except: label,
+      mayBeNew: false,
+      isOffered: (each) => each.stored || each.is_editable,
+    });
     if (choice) await edit("merge", "merge", choice.label, `Merged into ${quoted(choice.label)}.`);
   };
   const remove = async () => {
     const effect = h("p", {}, `It has ${count(stored, "example")}, which stop counting. Undo brings the class back.`);
-    if (await confirmed(`Remove ${quoted(label)}?`, "Remove", effect)) await edit("removal", "remove", undefined, `Removed ${quoted(label)}.`);
+    if (await confirmed(`Remove ${quoted(label)}?`, "Remove", effect)) {
+      await edit("removal", "remove", undefined, `Removed ${quoted(label)}.`);
+    }
   };
   const disabled = !isEditable;
   return [
-    h("div", { class: "row compact" }, button("Rename", rename, { disabled }), button("Merge", merge, { disabled: disabled || classes.length < 2 }), button("Remove class", remove, { disabled })),
+    h(
+      "div",
+      { class: "row compact" },
+      button("Rename", rename, { disabled }),
+      button("Merge", merge, { disabled: disabled || classes.length < 2 }),
+      button("Remove class", remove, { disabled }),
+    ),
     (all !== stored || counting !== all) &&
-      h("p", { id: "counting", class: "hint" }, `${number(stored)} stored here`, all > stored && `, ${number(all - stored)} on other devices`, `. ${number(counting)} in use`, counting < all && ": the others are outside the window, or sit out", "."),
+      h(
+        "p",
+        { id: "counting", class: "hint" },
+        `${number(stored)} stored here`,
+        all > stored && `, ${number(all - stored)} on other devices`,
+        `. ${number(counting)} in use`,
+        counting < all && ": the others are outside the window, or sit out",
+        ".",
+      ),
   ];
 }
 
 function pages({ name: label, stored }) {
   const ends = local(`pages of ${label}`, () => []); // For each page before this one, its last id.
   return loaded(current("examples", { label, before: ends.at(-1), limit: PAGE + 1 }), (found) => {
-    if (!found.length && !ends.pop()) return hint("There are no examples of this class yet. Teach some live, or upload pictures.");
-    const shown = found.slice(0, PAGE), hasOlder = found.length > PAGE, selection = selectionOf(label, ends, shown);
-    const total = hasOlder ? Math.max(Math.ceil(stored / PAGE), ends.length + 2) : ends.length + 1, marks = current("marks").value ?? {};
+    if (!found.length && !ends.pop()) {
+      return hint("There are no examples of this class yet. Teach some live, or upload pictures.");
+    }
+    const shown = found.slice(0, PAGE);
+    const hasOlder = found.length > PAGE;
+    const selection = selectionOf(label, ends, shown);
+    const total = hasOlder ? Math.max(Math.ceil(stored / PAGE), ends.length + 2) : ends.length + 1;
+    const marks = current("marks").value ?? {};
     return [
       selectionBar(label, stored, selection),
-      h("div", { id: "grid", class: "tiles" }, shown.map((each, place) => tile(each, place, selection, each.id in marks))),
+      h(
+        "div",
+        { id: "grid", class: "tiles" },
+        shown.map((each, place) => tile(each, place, selection, each.id in marks)),
+      ),
       total > 1 &&
         h(
           "div",
@@ -86,41 +139,70 @@ function pages({ name: label, stored }) {
  * the person has selected all, which means those that the class had then and still has.
  */
 function selectionOf(label, ends, shown) {
-  const state = local(`ticks of ${label} ${ends}`, () => ({ ticked: new Set(), anchor: 0, wantsAll: false, isWhole: false }));
+  const state = local(`ticks of ${label} ${ends}`, () => ({
+    ticked: new Set(),
+    anchor: 0,
+    wantsAll: false,
+    isWhole: false,
+  }));
   const whole = (state.wantsAll || state.isWhole) && current("examples/ids", { label }).value;
   if (state.wantsAll && whole) Object.assign(state, { ticked: new Set(whole), wantsAll: false, isWhole: true });
-  const possible = state.isWhole && whole ? whole : shown.map(({ id }) => id), ids = possible.filter((id) => state.ticked.has(id));
+  const possible = state.isWhole && whole ? whole : shown.map(({ id }) => id);
+  const ids = possible.filter((id) => state.ticked.has(id));
   state.ticked = new Set(ids);
   return { state, shown, ids };
 }
 
 function selectionBar(label, stored, { state, shown, ids }) {
-  const checked = state.wantsAll || (ids.length > 0 && ids.length >= stored), unseen = ids.length - shown.filter(({ id }) => state.ticked.has(id)).length;
+  const checked = state.wantsAll || (ids.length > 0 && ids.length >= stored);
+  const unseen = ids.length - shown.filter(({ id }) => state.ticked.has(id)).length;
   const onclick = ({ target }) => Object.assign(state, { ticked: new Set(), wantsAll: target.checked, isWhole: false });
   const move = async () => {
     const choice = await chooseClass(`Move ${count(ids.length, "example")} to`, { except: label });
     if (choice) await relabel(ids, choice.label);
   };
   const disabled = !ids.length || ids.length > MOST_AT_ONCE;
-  const words = ids.length ? [`${number(ids.length)} selected`, unseen > 0 && `, ${number(unseen)} on other pages`] : `Select all ${number(stored)}`;
+  const words = ids.length
+    ? [`${number(ids.length)} selected`, unseen > 0 && `, ${number(unseen)} on other pages`]
+    : `Select all ${number(stored)}`;
   return h(
     "div",
     { id: "selection" },
-    h("label", {}, h("input", { id: "select-all", type: "checkbox", checked, onclick }), h("span", { id: "selected" }, words, ids.length > MOST_AT_ONCE && `. The most at once is ${number(MOST_AT_ONCE)}.`)),
-    row(button("Relabel", move, { disabled }), button("Forget", () => forget(ids, label), { class: "danger", disabled })),
+    h(
+      "label",
+      {},
+      h("input", { id: "select-all", type: "checkbox", checked, onclick }),
+      h(
+        "span",
+        { id: "selected" },
+        words,
+        ids.length > MOST_AT_ONCE && `. The most at once is ${number(MOST_AT_ONCE)}.`,
+      ),
+    ),
+    row(
+      button("Relabel", move, { disabled }),
+      button("Forget", () => forget(ids, label), { class: "danger", disabled }),
+    ),
   );
 }
 
 function tile({ id, label, source, sits_out: sitsOut }, place, { state, shown }, isMarked) {
   const onclick = ({ shiftKey, target }) => {
     const ends = [place, shiftKey ? state.anchor : place];
-    for (const each of shown.slice(Math.min(...ends), Math.max(...ends) + 1)) state.ticked[target.checked ? "add" : "delete"](each.id);
+    for (const each of shown.slice(Math.min(...ends), Math.max(...ends) + 1)) {
+      state.ticked[target.checked ? "add" : "delete"](each.id);
+    }
     state.anchor = place;
   };
   return h(
     "div",
     { class: "thumb", key: id },
-    h("label", { class: "tile", title: source }, exampleImage(id), h("input", { type: "checkbox", checked: state.ticked.has(id), onclick })),
+    h(
+      "label",
+      { class: "tile", title: source },
+      exampleImage(id),
+      h("input", { type: "checkbox", checked: state.ticked.has(id), onclick }),
+    ),
     iconButton("enlarge", `Enlarge example ${id}`, () => enlarge(id, label), { class: "corner" }),
     (sitsOut || isMarked) && h("span", { class: "badge low" }, sitsOut ? "Sits out" : "Marked"),
   );

@@ -15,9 +15,11 @@ import { teach } from "../parts/labels.js";
 import { bytesOf, filePicker } from "../parts/uploads.js";
 
 export function recent() {
-  const state = local("recent", () => ({ turn: 0 })), newest = heartbeat().value?.newest;
+  const state = local("recent", () => ({ turn: 0 }));
+  const newest = heartbeat().value?.newest;
   const list = read(`decisions ${state.turn}`, getting("decisions"));
-  const hasNewer = Boolean(list.value && newest) && !list.value.some(({ frame }) => frame.startsWith(newest)) && list.age > 1;
+  const hasNewer =
+    Boolean(list.value && newest) && !list.value.some(({ frame }) => frame.startsWith(newest)) && list.age > 1;
   const refresh = () => (state.turn += 1);
   if (hasNewer && !list.value.length) refresh();
   return [
@@ -28,9 +30,15 @@ export function recent() {
       button(hasNewer ? "Show newer" : "Refresh", refresh, { id: "refresh", class: hasNewer ? "primary" : null }),
     ),
     loaded(list, (decisions) => {
-      if (!decisions.length) return blank("recent", "No decisions yet", "Each new answer, part and visit appears here.");
+      if (!decisions.length) {
+        return blank("recent", "No decisions yet", "Each new answer, part and visit appears here.");
+      }
       const now = standing("recent", { frames: decisions.map(({ frame }) => frame) });
-      return h("div", { id: "decisions", class: "cards narrow" }, decisions.map((each) => decisionCard(each, list.age, now)));
+      return h(
+        "div",
+        { id: "decisions", class: "cards narrow" },
+        decisions.map((each) => decisionCard(each, list.age, now)),
+      );
     }),
   ];
 }
@@ -46,8 +54,11 @@ async function tryPicture(file) {
 }
 
 function decisionCard(decision, listAge, now) {
-  const { frame, label, where } = decision, isGone = now.isGone(frame), isSaving = isPending(frame, now.isBehind);
-  const taught = now.ofFrame(frame) === undefined ? decision.taught : now.ofFrame(frame), disabled = isGone || isSaving;
+  const { frame, label, where } = decision;
+  const isGone = now.isGone(frame);
+  const isSaving = isPending(frame, now.isBehind);
+  const taught = now.ofFrame(frame) === undefined ? decision.taught : now.ofFrame(frame);
+  const disabled = isGone || isSaving;
   const correct = async () => {
     const choice = await chooseClass("What is it?");
     if (choice) await teach(frame, choice);
@@ -60,7 +71,9 @@ function decisionCard(decision, listAge, now) {
       { class: "thumb", onclick: !isGone && (() => explain(frame)) },
       isGone ? h("p", { class: "no-picture" }, "No longer kept") : frameImage(frame, where),
       h("span", { class: "badge low age" }, ago(decision.age + listAge)),
-      !isGone && (isSaving || taught !== null) && h("span", { class: "badge taught" }, name(isSaving ? "Saving…" : `Taught as ${taught}`)),
+      !isGone &&
+        (isSaving || taught !== null) &&
+        h("span", { class: "badge taught" }, name(isSaving ? "Saving…" : `Taught as ${taught}`)),
     ),
     h("p", { class: "line" }, verdict(decision)),
     h(
