@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import islice
 from operator import add
 from pathlib import Path
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 # With `fast`: 160 examples, the sums of 8 large classes, and the checks of 70 classes.
 _PIECES_BYTES, _SUMS, _CHECKS_BYTES = 8_000_000, 8, 48_000_000
+
+_APART_BYTES = 2_000_000
 
 _OF_A_RIVAL = 32
 
@@ -52,26 +54,41 @@ class PatchLibrary:
     never change, so a check depends on its rosters alone.
     """
 
-    def __init__(self, folder: Path, encoder: Encoder, space: FeatureSpace) -> None:
+    def __init__(self, folder: Path, encoder: Encoder, space: FeatureSpace, memory: int = _PIECES_BYTES) -> None:
         self._folder, self._encoder, self.space = folder, encoder, space
-        self._lock = threading.RLock()
+        self._lock, self._checks_lock = threading.RLock(), threading.Lock()
+        self._building: dict[str, threading.Lock] = {}
         self._stack: ExitStack | None = None
         self._journal: Journal | None = None
-        self._pieces = LRUCache[int, PatchExample](_PIECES_BYTES, lambda each: each.grid.nbytes)
+        self._pieces = LRUCache[int, PatchExample](memory, lambda each: each.grid.nbytes)
         self._sums = LRUCache[str, tuple[frozenset[int], PatchSums | None]](_SUMS)
         self._checks = LRUCache[str, tuple[object, ClassCheck | None]](_CHECKS_BYTES, _size_of)
 
     def check(self, name: str, roster: Roster, rivals: Mapping[str, Roster]) -> ClassCheck | None:
         """A class's check, or None if none of its examples has patches."""
-        key = roster, {each: (other.ids[:_OF_A_RIVAL], other.marked) for each, other in rivals.items()}
-        with self._reading():
-            if (known := self._checks.get(name)) and known[0] == key:
-                return known[1]
-            check = None
-            if own := self.patches(name, roster):
-                check = ClassCheck(own, {each: self._rival(other) for each, other in rivals.items()})
-            self._checks[name] = key, check
+        is_current, check = self.latest(name, roster, rivals)
+        if is_current:
             return check
+        with self._building.setdefault(name, threading.Lock()):
+            is_current, check = self.latest(name, roster, rivals)
+            if not is_current:
+                with self._reading():
+                    own, others = self.patches(name, roster), {each: self._rival(rivals[each]) for each in rivals}
+                check = ClassCheck(own, others) if own else None
+                with self._checks_lock:
+                    self._checks[name] = _key(roster, rivals), check
+            return check
+
+    def latest(self, name: str, roster: Roster, rivals: Mapping[str, Roster]) -> tuple[bool, ClassCheck | None]:
+        """Whether the check that was last built for a class is for these rosters, and that check. It never waits."""
+        with self._checks_lock:
+            key, check = self._checks.get(name, (None, None))
+        return key == _key(roster, rivals), check
+
+    @cached_property
+    def singles(self) -> "PatchLibrary":
+        """A second library, for reading single examples while this one builds a check."""
+        return self.apart()
 
     def patches(self, name: str, roster: Roster) -> ClassPatches | None:
         """A class's sums, sample and marked examples."""
@@ -120,7 +137,7 @@ class PatchLibrary:
 
     def apart(self) -> "PatchLibrary":
         """A library with nothing in memory and a lock of its own, for long work that must hold up no answer."""
-        return PatchLibrary(self._folder, self._encoder, self.space)
+        return PatchLibrary(self._folder, self._encoder, self.space, _APART_BYTES)
 
     def _rival(self, roster: Roster) -> list[PatchExample]:
         return list((self.examples(roster.ids[:_OF_A_RIVAL]) | self.marked(roster)).values())
@@ -184,12 +201,11 @@ class PatchLibrary:
                 self._stack = self._journal = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class Shelf:
     """The library as of one snapshot."""
 
-    library: PatchLibrary
-    rosters: Mapping[str, Roster]
+    def __init__(self, library: PatchLibrary, rosters: Mapping[str, Roster]) -> None:
+        self.library, self.rosters = library, rosters
 
     def check(self, name: str, rivals: Sequence[str]) -> ClassCheck | None:
         """A class's check, or None if none of its examples has patches."""
@@ -197,8 +213,12 @@ class Shelf:
 
     def grid(self, id_: int) -> Grid | None:
         """The patches of one of this device's examples, if it has any."""
-        example = self.library.examples([id_]).get(id_) if id_ > 0 else None
+        example = self.library.singles.examples([id_]).get(id_) if id_ > 0 else None
         return example.grid if example else None
+
+
+def _key(roster: Roster, rivals: Mapping[str, Roster]) -> object:
+    return roster, {name: (each.ids[:_OF_A_RIVAL], each.marked) for name, each in rivals.items()}
 
 
 def _size_of(entry: tuple[object, ClassCheck | None]) -> int:

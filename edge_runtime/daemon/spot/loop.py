@@ -9,6 +9,7 @@ from edge_runtime.daemon.camera import STALE, Camera
 from edge_runtime.daemon.config.settings import FramesMode, PartsMode, StateMode, VisitsMode
 from edge_runtime.daemon.events import Event, Visit
 from edge_runtime.daemon.sorter import Inspector, Miss
+from edge_runtime.daemon.spot.hurry import Hurry
 from edge_runtime.daemon.spot.looks import LookChoice
 from edge_runtime.daemon.spot.modes import parts
 from edge_runtime.daemon.spot.modes.decider import Aside, Decider, FrameClassifier, Showing
@@ -27,6 +28,9 @@ log = logging.getLogger(__name__)
 
 _NO_FRAMES = "it sends no frames"
 
+# In seconds. A part on a belt cannot wait at all.
+_WAIT_FOR_CHECKS = 0.15
+
 
 class SpotLoop:
     """A camera's viewer for one spot. A failure here makes this spot unavailable, and no other."""
@@ -34,6 +38,8 @@ class SpotLoop:
     def __init__(self, spot: Spot, camera: Camera, inspector: Inspector | None) -> None:
         self._spot, self._camera, self._inspector, self._current = spot, camera, inspector, spot.current
         self._model, self._was_idle = spot.current.routing.model, False
+        self._hurry = Hurry(0 if inspector else _WAIT_FOR_CHECKS, camera.wake)
+        self._hurried = self._hurry.snapshot(self._model)
         mode, self._looks = spot.settings.decide, None
         if isinstance(mode, VisitsMode) or (isinstance(mode, PartsMode) and spot.settings.triggers_by_motion):
             self._looks = LookChoice(mode, spot.learner, spot.prefix)
@@ -79,7 +85,8 @@ class SpotLoop:
 
     def _step(self, frames: Sequence[Frame], decoder: FrameDecoder) -> None:
         model, old, is_idle = self._spot.learner.model, self._model, self._current.is_idle
-        classifier = FrameClassifier(model, decoder, self._spot.metrics.inference.measure)
+        judged_by, self._hurried = self._hurried, self._hurry.snapshot(model)
+        classifier = FrameClassifier(self._hurried, decoder, self._spot.metrics.inference.measure)
         if model is not old:
             self._model = model
             self._reroute(Routing(self._spot.settings, model))
@@ -91,7 +98,7 @@ class SpotLoop:
             self._decider = self._new_decider()  # What it remembers is about another scene, or other pictures of it.
             if self._looks and self._current.showing.subject:  # No decider would ever end that visit.
                 self._present([Showing(None, None)], self._frame_at)
-        elif model is not old:
+        elif self._hurried is not judged_by:
             self._present(self._decider.reconsider(classifier, time.monotonic()), self._frame_at)
         frame_at = frames[-1].at if frames else self._frame_at
         if self._inspector or not is_idle:
@@ -119,7 +126,7 @@ class SpotLoop:
             if isinstance(result, Showing):
                 self._current.present(result, frame_at, time.monotonic())
                 if result.subject and result.prediction:
-                    self._spot.notice(result.subject, result.prediction, self._model, is_look=result.is_new)
+                    self._spot.notice(result.subject, result.prediction, self._hurried, is_look=result.is_new)
             elif isinstance(result, Aside):
                 self._current.revise(result)
             elif isinstance(result, Visit):

@@ -69,8 +69,8 @@ class ReviewQueue:
         A full queue drops its least worthy group.
         """
         value, width = worth(prediction, model.readout.counts), model.encoder.spec.dimensions
+        self._refresh(model, 1)  # One at a time, so that no frame waits for them all.
         with self._lock:
-            self._refresh(model, 1)  # One at a time, so that no frame waits for them all.
             if not value or subject.example or not model.space.gave(subject.embedding):
                 return
             rows = unit_rows(subject.features[:width], width)
@@ -89,8 +89,8 @@ class ReviewQueue:
 
     def groups(self, model: Snapshot) -> list[Group]:
         """The groups as this model sees them, the worthiest first."""
+        self._refresh(model, GROUPS)
         with self._lock:
-            self._refresh(model, GROUPS)
             return sorted(self._groups, key=lambda group: -group.worth)
 
     def subjects(self) -> list[Subject]:
@@ -142,6 +142,19 @@ class ReviewQueue:
         return any(each.example and each.example not in self._undone for each in group.subjects)
 
     def _refresh(self, model: Snapshot, most: int) -> None:
+        """Judge so many groups by this model. That may take long, so it is done without the lock."""
+        with self._lock:
+            self._tidy(model)
+            firsts = [group.subjects[0] for group in self._groups if group.judged_by is not model.edition][:most]
+        answers = {first: model.predict_all([first.look], first.embedding.region)[0] for first in firsts}
+        with self._lock:
+            for place, group in enumerate(self._groups):
+                if answer := answers.get(group.subjects[0]):
+                    value = worth(answer, model.readout.counts)
+                    self._groups[place] = replace(group, prediction=answer, worth=value, judged_by=model.edition)
+            self._groups = [group for group in self._groups if group.worth]
+
+    def _tidy(self, model: Snapshot) -> None:
         if self._seeing != model.space:
             self._seeing, self._groups, self._dismissed = model.space, [], []
             self._labelled.clear()
@@ -149,10 +162,3 @@ class ReviewQueue:
         for group in [group for group in self._groups if self._is_labelled(group)]:
             self._groups.remove(group)
             self._labelled.append(group)
-        stale = [place for place, group in enumerate(self._groups) if group.judged_by is not model.edition][:most]
-        firsts = [self._groups[place].subjects[0] for place in stale]
-        for place, first in zip(stale, firsts, strict=True):
-            answer = model.predict_all([first.look], first.embedding.region)[0]
-            value = worth(answer, model.readout.counts)
-            self._groups[place] = replace(self._groups[place], prediction=answer, worth=value, judged_by=model.edition)
-        self._groups = [group for group in self._groups if group.worth]

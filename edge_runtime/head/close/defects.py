@@ -52,11 +52,13 @@ class Defects:
         model = left_out.model
         labels, residuals, found, clarity, examples = list[str](), [], {}, {}, []
         for name, members in rivals.items():
+            is_marked = any(each.mark for each in members)
+            if not members or (not is_marked and _gap(sums, members) > _LARGEST_GAP):
+                continue
             tried = [_flaw(model, left_out.weights, each) for each in members]
             flaws, seen = [flaw for flaw, _ in tried], [flaw for flaw, _ in tried if flaw is not None]
             odd = sum(flaw is not None and height > tail.threshold(_ODDER_THAN) for flaw, height in tried)
-            is_marked = any(each.mark for each in members)
-            if is_marked or (seen and odd >= _LEAST_FOUND * len(members) and _gap(sums, members) <= _LARGEST_GAP):
+            if is_marked or odd >= _LEAST_FOUND * len(members):
                 owns = len(labels) + np.cumsum([each is not None for each in flaws]) - 1
                 examples += [(m, None if f is None else own) for m, f, own in zip(members, flaws, owns, strict=True)]
                 labels += [name] * len(seen)
@@ -116,4 +118,5 @@ def _gap(sums: PatchSums, examples: Sequence[PatchExample]) -> float:
 
 def is_local(heat: Floats) -> bool:
     """Whether a heat map is hot in a small part of the picture only."""
-    return bool(np.mean(heat - np.quantile(heat, 0.1) > heat.max() / 3) <= _LARGEST_EXTENT)
+    floor = np.partition(heat, len(heat) // 10)[len(heat) // 10]
+    return bool(np.count_nonzero(heat > floor + heat.max() / 3) <= _LARGEST_EXTENT * len(heat))

@@ -147,7 +147,7 @@ class Judge:
         if host == best:
             return normal
         flawed = self._as(best, scored, grid)
-        odds = missed[best] * flawed.confidence / max(1 - flawed.confidence, 1e-9)
+        odds = missed.get(best, 1) * flawed.confidence / max(1 - flawed.confidence, 1e-9)
         sizes = self._classifier.readout.counts
         odds *= min(sizes[best] / sizes[host], 1)  # The head takes them to be equally common.
         if finding.novelty > 1 or odds > _ODDS / self.share:
@@ -166,7 +166,8 @@ class Judge:
         return _Reading(name, confidence, novelty, finding)
 
     def _is_defect(self, name: str, host: str) -> bool:
-        return (clarity := self._clarity(name, host)) > 0 and clarity > _CLEARER * self._clarity(host, name)
+        clarity = self._clarity(name, host) if name in self._columns else 0  # A check may be older than the head.
+        return clarity > 0 and clarity > _CLEARER * self._clarity(host, name)
 
     def _clarity(self, defect: str, host: str) -> float:
         check = self.check(host)
