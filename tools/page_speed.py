@@ -52,7 +52,7 @@ def measure(page):
         time.sleep(0.6)  # Or the next click would be half of a double tap.
     page.get_by_role("link", name="Examples").click()
     chip, older = page.locator("#class-chips button").last, page.get_by_role("button", name="Older")
-    page.locator("#grid img").nth(95).wait_for()
+    chip.wait_for()
     timed("a class's examples", lambda: chip.dispatch_event("click"), page.locator("#grid img").nth(95).wait_for)
     timed("the next page", lambda: older.dispatch_event("click"), page.get_by_text("Page 2 of").wait_for)
 
