@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 _NO_FRAMES = "it sends no frames"
 
 # In seconds. A part on a belt cannot wait at all.
-_WAIT_FOR_CHECKS = 0.15
+_WAIT_FOR_CHECKS = 0.05
 
 
 class SpotLoop:
