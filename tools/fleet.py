@@ -16,16 +16,19 @@ import numpy as np
 
 from testbed.fleet import simulate
 from tools.bench.timing import duration, unit_rows
-from tools.states import taught
+from tools.states import made_up_patches, taught
 
 
 def costs():
-    rng = np.random.default_rng(0)
+    rng, patches = np.random.default_rng(0), made_up_patches()
     print("| examples on a device | bytes | export | merge | merge of its next revision |\n|---:|---:|---:|---:|---:|")
     for count in (20, 200, 2000, 20_000):
         features = unit_rows(rng, count + 100, 2112).astype(np.float32)
         labels = np.arange(len(features)) % 6
-        with taught(features[100:], labels[100:]) as giver, taught(features[:100], labels[:100]) as taker:
+        with (
+            taught(features[100:], labels[100:], patches=patches) as giver,
+            taught(features[:100], labels[:100], patches=patches) as taker,
+        ):
             times = []
             for learner in (giver, taker):
                 learner.warm_up()

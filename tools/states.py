@@ -38,8 +38,8 @@ def fill(state, features, labels, backbone=None, picture=b"", patches=(None,)):
 
 
 @contextmanager
-def taught(features, labels, backbone=None):
+def taught(features, labels, backbone=None, patches=(None,)):
     with tempfile.TemporaryDirectory() as state:
-        fill(state, features, labels, backbone)
+        fill(state, features, labels, backbone, patches=patches)
         with Learner.open(state, threads=1) as learner:
             yield learner

@@ -1,5 +1,6 @@
 """The close look's part of a fleet contribution: a sample of each class's patches, and the sums of the rest."""
 
+import math
 from collections.abc import Mapping
 
 from edge_runtime.errors import BadInput
@@ -13,6 +14,9 @@ from edge_runtime.store.selection import quotas
 # With `fast`, an example's patches take 50 KB, and a class's sums about 700 KB.
 MOST_CLASSES, _MOST_SAMPLED = 32, 256
 
+# With a detail, the sampled patches cover so many pixels in all. That is about 50 MB.
+_MOST_PIXELS = 50_000_000
+
 
 def largest(counts: Mapping[str, int]) -> dict[str, int]:
     """The classes whose close look is shared."""
@@ -21,7 +25,8 @@ def largest(counts: Mapping[str, int]) -> dict[str, int]:
 
 def pieces_of(library: PatchLibrary, rosters: Mapping[str, Roster], lots: Mapping[int, bytes]) -> list[Piece]:
     """The pieces for these rosters of a device's own examples."""
-    shares, pieces = quotas({name: len(each.ids) for name, each in rosters.items()}, _MOST_SAMPLED), []
+    most = min(_MOST_SAMPLED, _MOST_PIXELS // math.prod(library.space.detail or (1,)))
+    shares, pieces = quotas({name: len(each.ids) for name, each in rosters.items()}, most), []
     for name, roster in rosters.items():
         singles = library.examples(roster.ids, min(shares.get(name, 0), CLOSE_SAMPLE)) | library.marked(roster)
         pieces += [Piece(name, lots[id_], bool(each.mark), patches.encode(each)) for id_, each in singles.items()]
