@@ -54,7 +54,7 @@ def test_a_frozen_or_dead_daemon_leaves_no_picture_answer_or_green_light(visit, 
     station.kill()
     (deaf := socket.socket()).bind(("127.0.0.1", 0))
     with deaf, start("--source", camera, "--http", station.url, "--mqtt", f"mqtt://127.0.0.1:{deaf.getsockname()[1]}"):
-        expect(person("#health .bad")).to_contain_text("refused")
+        expect(person("#health .bad").filter(has_text="refused")).to_be_visible()
         expect(person("#health")).not_to_contain_text("Errno")
         person.go("Live")
         expect(decision).to_have_text("temple")
